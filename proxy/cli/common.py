@@ -1,0 +1,67 @@
+"""What every command shares: options, the configuration, output and exit codes."""
+
+import asyncio
+import sys
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+
+import msgspec
+import typer
+
+from proxy.text import visible
+
+if TYPE_CHECKING:
+    from proxy.config import Config
+
+T = TypeVar("T")
+
+REFUSED = 1
+BAD_INPUT = 2
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="Else SECOND_KEY_CONFIG, else config.yaml in your config folder."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+WorkspaceOption = Annotated[
+    Path | None,
+    typer.Option("--workspace", exists=True, file_okay=False, help="The agent's folder. Default: the current one."),
+]
+
+
+def load_config(option: Path | None) -> "Config":
+    from proxy.config import ConfigError, find_config, load
+
+    try:
+        return load(find_config(option))
+    except ConfigError as error:
+        fail(str(error), BAD_INPUT)
+
+
+def workspace_of(option: Path | None) -> str:
+    return str((option or Path.cwd()).resolve())
+
+
+def say(text: str = "") -> None:
+    print(visible(text, keep="\n"), flush=True)
+
+
+def print_json(value: object) -> None:
+    """Print ASCII-only JSON, which is exact for a program and harmless in a terminal."""
+    import json
+
+    print(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def fail(message: str, code: int = REFUSED) -> NoReturn:
+    print(visible(message, keep="\n"), file=sys.stderr)
+    raise typer.Exit(code)
+
+
+def run(coroutine: Coroutine[Any, Any, T]) -> T:
+    if sys.platform == "win32":
+        return asyncio.run(coroutine)
+    import uvloop
+
+    return uvloop.run(coroutine)

@@ -1,0 +1,31 @@
+"""Showing other people's text and the store's times."""
+
+import unicodedata
+from datetime import UTC, datetime
+
+# Letters and marks that Unicode calls printable, but that draw nothing.
+_BLANK = frozenset(
+    [0x034F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0]
+    + [*range(0x180B, 0x1810), *range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0)]
+)
+
+
+def visible(text: str, keep: str = "") -> str:
+    """The text with control, direction and invisible characters as escapes, apart from those in `keep`."""
+    if text.isascii() and text.isprintable():
+        return text
+    return text.translate({ord(char): _escape(char) for char in set(text) if char not in keep and _hidden(char)})
+
+
+def _hidden(char: str) -> bool:
+    return ord(char) in _BLANK or (char != " " and unicodedata.category(char)[0] in "CZ")
+
+
+def _escape(char: str) -> str:
+    short = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+    return short.get(char) or (f"\\u{ord(char):04x}" if ord(char) <= 0xFFFF else f"\\U{ord(char):08x}")
+
+
+def timestamp(milliseconds: int) -> str:
+    """RFC 3339, in UTC."""
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,24 @@
+"""Canonical JSON: sorted keys, no spaces, UTF-8, exact integers. Every hash is taken over it."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def sha256(value: object) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def canonical_arguments(arguments: dict[str, Any], unordered: Iterable[str]) -> dict[str, Any]:
+    """The arguments with each `unordered` list sorted by its items' canonical JSON."""
+    lists = {key: sorted(arguments[key], key=canonical) for key in unordered if isinstance(arguments.get(key), list)}
+    return arguments | lists if lists else arguments
+
+
+def call_key(tenant: str, agent: str, tool: str, arguments: dict[str, Any], unordered: Iterable[str] = ()) -> str:
+    """Equal for identical calls, whatever their run or time."""
+    return sha256([tenant, agent, tool, canonical_arguments(arguments, unordered)])

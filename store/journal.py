@@ -1,0 +1,258 @@
+"""A process's one writer, which commits in groups, and its view of what other processes wrote.
+
+Every change to the store comes with an event. So while the head of the chain is the one that this process
+knows, its view (the active policy, the calls that have packets) is current. That lets plain events go in as a
+single INSERT on top of the known head: if another process got there first, the primary key refuses it, and
+the group is written again under the lock, after catching up.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from store import audit
+from store.audit import Event, Head
+from store.database import Conflict, Row, StoreError, placeholders
+from store.sqlite import Clock, Sqlite, open_sqlite, wall_clock
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+GROUP_EVENTS = 512
+GROUP_JOBS = 64
+NOTE_SECONDS = 0.05
+POLL_WATCHED_SECONDS = 0.04
+POLL_IDLE_SECONDS = 0.5
+
+
+class ActivePolicy(NamedTuple):
+    hash: str
+    source: str
+
+
+class Transaction:
+    """The write lock, held. Its events commit with its statements, or neither does."""
+
+    def __init__(self, database: Sqlite, tenant: str, policy: ActivePolicy) -> None:
+        self._database = database
+        self.tenant = tenant
+        self.policy = policy
+        self.now = database.now()
+        self.events: list[Event] = []
+
+    async def rows(self, sql: str, *values: object) -> Sequence[Row]:
+        return await self._database.write(sql, values)
+
+    def record(self, event: Event) -> None:
+        self.events.append(event)
+
+
+class _Append(NamedTuple):
+    event: Event
+    provided: Callable[[], bool] | None
+    done: "asyncio.Future[int | None] | None"
+
+
+class _Job(NamedTuple):
+    work: Callable[[Transaction], Awaitable[Any]]
+    done: "asyncio.Future[Any]"
+
+
+class Journal:
+    def __init__(self, database: Sqlite, tenant: str) -> None:
+        self._database = database
+        self.tenant = tenant
+        self.now = database.now
+        self.policy = ActivePolicy("", "")
+        self.listeners: list[Callable[[Event], None]] = []  # told of each packet's event, whoever wrote it
+        self._head: Head | None = None
+        self._appends: list[_Append] = []
+        self._jobs: list[_Job] = []
+        self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._due = asyncio.Event()
+        self._watched = asyncio.Event()
+        self._note_timer: asyncio.TimerHandle | None = None
+        self._lock = asyncio.Lock()
+        self._closing = False
+
+    async def rows(self, sql: str, *values: object) -> Sequence[Row]:
+        return await self._database.read(sql, values)
+
+    def append(self, event: Event, provided: Callable[[], bool] | None = None) -> "asyncio.Future[int | None]":
+        """Make an event durable and give its number; or None, unwritten, if `provided` is false of a current view."""
+        done: asyncio.Future[int | None] = self._loop.create_future()
+        self._appends.append(_Append(event, provided, done))
+        self._due.set()
+        return done
+
+    def note(self, event: Event) -> None:
+        """Record an event that nothing waits for. It rides with the next commit, and outlasts a failed one."""
+        self._appends.append(_Append(event, None, None))
+        if self._note_timer is None:
+            self._note_timer = self._loop.call_later(NOTE_SECONDS, self._flush_notes)
+
+    def write(self, work: Callable[[Transaction], Awaitable[T]]) -> "asyncio.Future[T]":
+        """Run `work` in a transaction. It may be run twice, so it must touch nothing but the store."""
+        done: asyncio.Future[T] = self._loop.create_future()
+        self._jobs.append(_Job(work, done))
+        self._due.set()
+        return done
+
+    @contextmanager
+    def watch(self, packet: str) -> Iterator[asyncio.Event]:
+        """A flag that is set when the packet gets an event. Start watching before reading the packet."""
+        changed = asyncio.Event()
+        self._watchers.setdefault(packet, set()).add(changed)
+        self._watched.set()
+        try:
+            yield changed
+        finally:
+            self._watchers[packet].discard(changed)
+            if not self._watchers[packet]:
+                del self._watchers[packet]
+
+    async def refresh(self) -> None:
+        async with self._lock:
+            await self._catch_up(self._database.read)
+
+    async def follow(self) -> None:
+        """Keep the view current, until cancelled. SQLite cannot notify, so this asks."""
+        while True:
+            if not self._watchers:
+                self._watched.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._watched.wait(), POLL_IDLE_SECONDS)
+            await asyncio.sleep(POLL_WATCHED_SECONDS)
+            with suppress(StoreError):
+                await self.refresh()
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
+        writer = asyncio.create_task(self._write_groups())
+        try:
+            yield
+        finally:
+            self._closing = True
+            self._due.set()
+            await writer
+
+    def _flush_notes(self) -> None:
+        self._note_timer = None
+        if self._appends:
+            self._due.set()
+
+    async def _write_groups(self) -> None:
+        while not self._closing:
+            await self._due.wait()
+            self._due.clear()
+            appends, self._appends = self._appends, []
+            jobs, self._jobs = self._jobs, []
+            while appends or jobs:
+                await self._settle(appends[:GROUP_EVENTS], jobs[:GROUP_JOBS])
+                del appends[:GROUP_EVENTS], jobs[:GROUP_JOBS]
+        await self._settle(self._appends[:], self._jobs[:])
+
+    async def _settle(self, appends: list[_Append], jobs: list[_Job]) -> None:
+        if not appends and not jobs:
+            return
+        try:
+            async with self._lock:
+                await self._commit(appends, jobs)
+        except Exception as error:
+            one_is_at_fault = isinstance(error, Conflict) or not isinstance(error, StoreError)
+            if one_is_at_fault and len(jobs) + bool(appends) > 1:
+                await self._settle(appends, [])
+                for job in jobs:
+                    await self._settle([], [job])
+                return
+            log.error("the store refused a write: %s", error)
+            for done in [*(append.done for append in appends), *(job.done for job in jobs)]:
+                if done is not None and not done.done():
+                    done.set_exception(error)
+            for append in appends:
+                if append.done is None and not self._closing:
+                    self._loop.call_later(1, self.note, append.event)
+
+    async def _commit(self, appends: list[_Append], jobs: list[_Job]) -> None:
+        assert self._head is not None
+        if not jobs and all(append.provided is None or append.provided() for append in appends):
+            with suppress(Conflict):
+                events = [append.event for append in appends]
+                return self._committed(await self._insert(events), events, appends)
+        async with self._database.locked():
+            await self._catch_up(self._database.write)
+            kept = [append for append in appends if append.provided is None or append.provided()]
+            transaction = Transaction(self._database, self.tenant, self.policy)
+            transaction.events += [append.event for append in kept]
+            results = [await job.work(transaction) for job in jobs]
+            head = await self._insert(transaction.events)
+        self.policy = transaction.policy
+        self._committed(head, transaction.events, kept)
+        for append in appends:
+            _resolve(append.done, None)
+        for job, result in zip(jobs, results, strict=True):
+            _resolve(job.done, result)
+        return None
+
+    async def _insert(self, events: list[Event]) -> Head:
+        head = self._head
+        assert head is not None
+        for start in range(0, len(events), GROUP_EVENTS):
+            group = events[start : start + GROUP_EVENTS]
+            values, head = audit.extend(self.tenant, head, self.now(), group)
+            rows = placeholders(len(group), audit.WIDTH)
+            await self._database.write(f"INSERT INTO events ({audit.COLUMNS}) VALUES {rows}", values)
+        return head
+
+    def _committed(self, head: Head, events: list[Event], appends: list[_Append]) -> None:
+        self._head = head
+        for seq, append in enumerate(appends, head.seq - len(events) + 1):
+            _resolve(append.done, seq)
+        for event in events:
+            if event.packet:
+                self._announce(event)
+
+    async def _catch_up(self, query: Callable[[str, Sequence[object]], Awaitable[Sequence[Row]]]) -> None:
+        rows = await query(
+            """SELECT seq, events.hash, coalesce(policies.hash, ''), coalesce(source, '')
+               FROM events LEFT JOIN policies USING (tenant) WHERE tenant = ? ORDER BY seq DESC LIMIT 1""",
+            [self.tenant],
+        )
+        head = Head(*rows[0][:2]) if rows else audit.GENESIS
+        if self._head is not None:
+            if head.seq <= self._head.seq:
+                return  # after a cut, going on from the known head leaves a gap that `verify` shows
+            for event, agent, tool, call_key, packet in await query(
+                """SELECT event, agent, tool, call_key, packet FROM events
+                   WHERE tenant = ? AND seq > ? AND seq <= ? AND packet IS NOT NULL ORDER BY seq""",
+                [self.tenant, self._head.seq, head.seq],
+            ):
+                self._announce(Event(event, agent, tool, call_key, packet=packet))
+        self._head = head
+        if rows:
+            self.policy = ActivePolicy(*rows[0][2:])
+
+    def _announce(self, event: Event) -> None:
+        for changed in self._watchers.get(event.packet or "", ()):
+            changed.set()
+        for listener in self.listeners:
+            listener(event)
+
+
+def _resolve(done: "asyncio.Future[Any] | None", result: object) -> None:
+    if done is not None and not done.done():
+        done.set_result(result)
+
+
+@asynccontextmanager
+async def open_journal(location: str, tenant: str, clock: Clock = wall_clock) -> AsyncIterator[Journal]:
+    """Open the store, creating or migrating it. On leaving, all that was queued is written."""
+    async with open_sqlite(Path(location), clock) as database:
+        journal = Journal(database, tenant)
+        await journal.refresh()
+        async with journal.writing():
+            yield journal

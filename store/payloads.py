@@ -1,0 +1,51 @@
+"""The bulky and private parts of a packet, kept apart from its row and from the chain."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from store.database import Reader, placeholders
+from store.journal import Transaction
+
+RESULT = "result"  # the reply that settled the packet
+REPLY = "reply/"  # followed by a claim: a reply that did not settle it
+
+
+class Payload(NamedTuple):
+    arguments: dict[str, Any]  # in their original order
+    facts: dict[str, Any]
+    context: dict[str, Any]  # what else the reviewer is shown, as it stood when the call was held
+
+
+async def add(tx: Transaction, packet: str, bodies: dict[str, Any]) -> None:
+    values = [value for kind, body in bodies.items() for value in (packet, kind, msgspec.json.encode(body).decode())]
+    await tx.rows(f"INSERT INTO payloads (packet, kind, body) VALUES {placeholders(len(bodies), 3)}", *values)
+
+
+async def of(reader: Reader, packet: str) -> Payload:
+    """The packet's content. A part that is gone or unreadable comes back empty, which fails the digest."""
+    rows = await reader.rows("SELECT kind, body FROM payloads WHERE packet = ? AND kind IN (?, ?, ?)", packet, *_KINDS)
+    bodies = {kind: _object(body) for kind, body in rows}
+    return Payload(*(bodies.get(kind, {}) for kind in _KINDS))
+
+
+async def result(reader: Reader, packet: str) -> dict[str, Any] | None:
+    """The JSON-RPC reply that settled the packet: an object with `result` or `error`."""
+    rows = await reader.rows("SELECT body FROM payloads WHERE packet = ? AND kind = ?", packet, RESULT)
+    return _object(rows[0][0]) if rows else None
+
+
+async def unsettling_replies(reader: Reader, packet: str) -> list[dict[str, Any]]:
+    """Replies that came late or left the outcome open."""
+    rows = await reader.rows("SELECT body FROM payloads WHERE packet = ? AND kind LIKE ?", packet, REPLY + "%")
+    return [_object(body) for (body,) in rows]
+
+
+_KINDS = Payload._fields
+
+
+def _object(body: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(body, type=dict[str, Any])
+    except msgspec.DecodeError:
+        return {}

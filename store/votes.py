@@ -1,0 +1,22 @@
+"""Approvals. Each names the digest that it approves, and none is ever changed or removed."""
+
+from typing import NamedTuple
+
+from store.database import Reader
+from store.journal import Transaction
+
+
+class Vote(NamedTuple):
+    reviewer: str
+    digest: str
+    note: str | None
+    at: int
+
+
+async def add(tx: Transaction, packet: str, vote: Vote) -> None:
+    await tx.rows("INSERT INTO votes (packet, reviewer, digest, note, at) VALUES (?, ?, ?, ?, ?)", packet, *vote)
+
+
+async def of(reader: Reader, packet: str) -> list[Vote]:
+    rows = await reader.rows("SELECT reviewer, digest, note, at FROM votes WHERE packet = ? ORDER BY at", packet)
+    return [Vote(*row) for row in rows]
