@@ -2,9 +2,17 @@
 
 from typing import NamedTuple
 
-from store.database import Reader
+from store.database import Reader, placeholders
 from store.packets import Packet, reread, select
 from store.states import State
+
+_AS_OF = {
+    State.PENDING_REVIEW: "state = 'pending_review' AND expires_at > ?",
+    State.APPROVED: "state = 'approved' AND expires_at > ?",
+    State.EXPIRED: "(state = 'expired' OR (state IN ('pending_review', 'approved') AND expires_at <= ?))",
+    State.EFFECT_STARTED: "state = 'effect_started' AND lease_until > ?",
+    State.EFFECT_UNKNOWN: "(state = 'effect_unknown' OR (state = 'effect_started' AND lease_until <= ?))",
+}
 
 
 class Page(NamedTuple):
@@ -20,15 +28,35 @@ async def page(
     tool: str | None = None,
     limit: int = 50,
     cursor: str | None = None,
+    now: int = 0,
 ) -> Page:
-    """Packets, newest first. The cursor is the id of the last packet on the page before."""
+    """Packets, newest first. The cursor is the id of the last packet on the page before.
+
+    A packet that is overdue at `now` is found under the state that the sweep will give it.
+    """
     wanted = {"tenant": reader.tenant, "state": state and state.value, "agent": agent, "tool": tool}
-    clauses = {f"{column} = ?": value for column, value in wanted.items() if value is not None}
+    clauses: dict[str, object] = {f"{column} = ?": value for column, value in wanted.items() if value is not None}
+    if state in _AS_OF:
+        del clauses["state = ?"]
+        clauses[_AS_OF[state]] = now
     if cursor is not None:
         clauses["(created_at, id) < (SELECT created_at, id FROM packets WHERE id = ?)"] = cursor
     where = " AND ".join(clauses) + " ORDER BY created_at DESC, id DESC LIMIT ?"
     found = await select(reader, where, *clauses.values(), limit + 1)
     return Page(found[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+async def ids_starting(reader: Reader, prefix: str, limit: int) -> list[str]:
+    sql = "SELECT id FROM packets WHERE id >= ? AND id < ? AND tenant = ? ORDER BY id LIMIT ?"
+    return [packet_id for (packet_id,) in await reader.rows(sql, prefix, prefix + "z", reader.tenant, limit)]
+
+
+async def bodies(reader: Reader, ids: list[str], kind: str) -> dict[str, str]:
+    """One kind of payload for many packets, undecoded."""
+    if not ids:
+        return {}
+    sql = f"SELECT packet, body FROM payloads WHERE kind = ? AND packet IN {placeholders(1, len(ids))}"
+    return {row[0]: row[1] for row in await reader.rows(sql, kind, *ids)}
 
 
 async def lineage(reader: Reader, packet: Packet) -> list[Packet]:

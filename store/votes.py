@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from store.database import Reader
+from store.database import Reader, placeholders
 from store.journal import Transaction
 
 
@@ -20,3 +20,13 @@ async def add(tx: Transaction, packet: str, vote: Vote) -> None:
 async def of(reader: Reader, packet: str) -> list[Vote]:
     rows = await reader.rows("SELECT reviewer, digest, note, at FROM votes WHERE packet = ? ORDER BY at", packet)
     return [Vote(*row) for row in rows]
+
+
+async def reviewers_of(reader: Reader, packets: list[str]) -> dict[str, list[str]]:
+    """Who has approved each of these packets, for those that have votes."""
+    found: dict[str, list[str]] = {}
+    if packets:
+        sql = f"SELECT packet, reviewer FROM votes WHERE packet IN {placeholders(1, len(packets))} ORDER BY at"
+        for packet, reviewer in await reader.rows(sql, *packets):
+            found.setdefault(packet, []).append(reviewer)
+    return found

@@ -1,0 +1,188 @@
+"""`second-key pending`, `show`, `approve` and `deny`. They work on the store, so no proxy need be running."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+
+from proxy.cli.audit import no_store, read_store
+from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, run, say
+from proxy.review import limits
+from proxy.review.card import Card, read_card
+from proxy.review.identity import reviewer_for
+from proxy.review.listing import Brief, listing
+from proxy.review.terminal import draw, draw_list
+from proxy.text import visible
+from store import queries
+from store.journal import Journal
+from store.states import State
+
+if TYPE_CHECKING:
+    from proxy.config import Config
+    from proxy.review.decisions import Approve, Deny
+
+PAGE = 500
+_PREFIX = re.compile(r"(?:pkt_)?([0-9a-f]{4,24})")
+
+IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A packet's id, or its first 4 or more hex digits.")]
+
+
+def pending(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List the packets that wait for review, newest first."""
+    loaded = load_config(config)
+    found: list[Brief] = []
+    if Path(loaded.store).exists():
+        found = read_store(loaded, _all_pending)
+    else:
+        print(visible(no_store(loaded)), file=sys.stderr)
+    if as_json:
+        print_json({"packets": found})
+    else:
+        say(draw_list(found, _width()) or "Nothing waits for review.")
+
+
+def show(packet: IdArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Show a packet's card."""
+    card = _card(load_config(config), packet)
+    if as_json:
+        print_json(card)
+    else:
+        say(draw(card, _width()))
+
+
+def approve(
+    packet: IdArgument,
+    digest: Annotated[str | None, typer.Option(help="Approve only if the packet has this digest.")] = None,
+    note: Annotated[str | None, typer.Option(help="Recorded with your vote.")] = None,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="FIELD=JSON", help="Edit first: set an argument, or replace a /json/pointer."),
+    ] = None,
+    patch: Annotated[str | None, typer.Option(metavar="JSON", help="Edit first, with a JSON Patch.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not show the card and ask.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Approve a packet. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
+    from proxy.review.decisions import Approve
+
+    _check_text(note, digest, patch, *(sets or ()))
+    edit = _edit(patch, sets or [])
+    if problem := limits.note_problem(note) or limits.patch_problem(edit):
+        fail(problem, BAD_INPUT)
+    loaded = load_config(config)
+    card = _card(loaded, packet)
+    reviewer = _reviewer(loaded)
+    if sys.stdin.isatty() and not yes and "approve" in card.actions:
+        _confirm(card, edit, reviewer)
+    _decide(loaded, reviewer, card, Approve(card.digest if digest is None else digest, note, edit or None))
+
+
+def deny(
+    packet: IdArgument,
+    note: Annotated[str | None, typer.Option(help="Why. The agent sees it.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Deny a packet. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
+    from proxy.review.decisions import Deny
+
+    _check_text(note)
+    if problem := limits.note_problem(note):
+        fail(problem, BAD_INPUT)
+    loaded = load_config(config)
+    card = _card(loaded, packet)
+    _decide(loaded, _reviewer(loaded), card, Deny(note))
+
+
+async def _all_pending(journal: Journal) -> list[Brief]:
+    found: list[Brief] = []
+    cursor = None
+    while True:
+        page = await listing(journal, state=State.PENDING_REVIEW, limit=PAGE, cursor=cursor)
+        found += page.packets
+        if (cursor := page.next) is None:
+            return found
+
+
+def _card(config: "Config", given: str) -> Card:
+    async def find(journal: Journal) -> tuple[list[str], Card | None]:
+        digits = _PREFIX.fullmatch(given)
+        ids = await queries.ids_starting(journal, f"pkt_{digits[1]}", 5) if digits else []
+        return ids, await read_card(journal, config, ids[0]) if len(ids) == 1 else None
+
+    ids, card = read_store(config, find)
+    if len(ids) > 1:
+        fail(f"{given} is the start of more than one id: {', '.join(ids)}", BAD_INPUT)
+    if card is None:
+        fail(f"There is no packet {given} (unknown_packet). `second-key pending` lists those that wait.")
+    return card
+
+
+def _reviewer(config: "Config") -> str:
+    token = os.environ.get("SECOND_KEY_TOKEN", "")
+    if not token and not sys.stdin.isatty():
+        fail("Deciding takes a reviewer's token: set SECOND_KEY_TOKEN, or run this in a terminal.")
+    token = token or typer.prompt("Reviewer's token", hide_input=True, err=True)
+    return reviewer_for(config, token.strip()) or fail("That token is not a reviewer's (unauthenticated).")
+
+
+def _confirm(card: Card, edit: list[dict[str, Any]], reviewer: str) -> None:
+    # Beside the question, so that redirecting the output cannot separate the two.
+    print(draw(card, _width()), file=sys.stderr)
+    for operation in edit:
+        print("Your edit  " + visible(msgspec.json.encode(operation).decode()), file=sys.stderr)
+    if not typer.confirm(visible(f"Approve {card.tool}{' as edited' * bool(edit)}, as {reviewer}?"), err=True):
+        fail("Not approved.")
+
+
+def _decide(config: "Config", reviewer: str, card: Card, decision: "Approve | Deny") -> None:
+    from proxy.review.decisions import Rejection, open_desk
+
+    async def decide() -> Card | Rejection | None:
+        async with open_desk(config) as desk:
+            outcome = await desk.decide(reviewer, card.id, decision)
+            return outcome if isinstance(outcome, Rejection) else await read_card(desk.journal, config, outcome.id)
+
+    after = run(decide())
+    if isinstance(after, Rejection):
+        fail(visible(f"Refused ({after.reason}): {after.message}"))
+    assert after is not None
+    if after.id != card.id:
+        say(f"{card.id} is superseded by your edit.")
+    say(f"{after.id} is {after.state}. {after.waiting}")
+
+
+def _edit(patch: str | None, sets: list[str]) -> list[dict[str, Any]]:
+    operations = [] if patch is None else _json(patch, list[dict[str, Any]], "--patch takes a JSON Patch")
+    for item in sets:
+        field, equals, text = item.partition("=")
+        if not field or not equals:
+            fail(f"--set takes FIELD=JSON, not {item}", BAD_INPUT)
+        value = _json(text, Any, f"--set takes JSON, so text needs quotes, as in --set '{field}=\"text\"'")
+        if field.startswith("/"):  # `add` would insert into a list
+            operations.append({"op": "replace", "path": field, "value": value})
+        else:
+            operations.append({"op": "add", "path": "/" + field.replace("~", "~0").replace("/", "~1"), "value": value})
+    return operations
+
+
+def _json(text: str, kind: Any, advice: str) -> Any:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        fail(f"{advice}: {error}", BAD_INPUT)
+
+
+def _check_text(*options: str | None) -> None:
+    try:
+        "".join(option or "" for option in options).encode()
+    except UnicodeEncodeError:
+        fail("An option is not valid UTF-8.", BAD_INPUT)
+
+
+def _width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns

@@ -1,0 +1,167 @@
+"""The review API. It names the reviewer and reads the request; the desk takes every decision."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable
+from functools import partial
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Match, Route
+from starlette.types import Receive, Scope, Send
+
+from proxy.review import limits, openapi
+from proxy.review.card import Card, read_card
+from proxy.review.decisions import Approve, Desk, Rejection
+from proxy.review.identity import reviewer_for
+from proxy.review.listing import listing
+from proxy.review.openapi import DECISIONS, Decision, Filters, PolicyStatus
+from proxy.review.problems import HEADERS, Refusal
+from proxy.review.terminal import draw
+from store import packets
+from store.database import StoreError
+
+log = logging.getLogger(__name__)
+
+PACKET_ID = re.compile(r"pkt_[0-9a-f]{24}")
+CHALLENGE = {"WWW-Authenticate": 'Bearer realm="second-key review"'}
+
+
+def routes(desk: Desk) -> list[BaseRoute]:
+    api = _Api(desk)
+    return [Route("/api", api), Route("/api/{rest:path}", api), Route("/packets/{id}", api.page)]
+
+
+class _Api:
+    """Everything under /api, so that the credential is checked before a path is even looked up."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._routes = [
+            Route("/api/packets", self._list),
+            Route("/api/packets/{id}", self._show),
+            *(
+                Route(f"/api/packets/{{id}}/{name}", partial(self._decide, kind), methods=["POST"])
+                for name, kind in DECISIONS.items()
+            ),
+            Route("/api/policy", self._policy),
+            Route("/api/openapi.json", self._spec),
+        ]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await _answer(self._dispatch(Request(scope, receive)))
+        await response(scope, receive, send)
+
+    async def page(self, request: Request) -> Response:
+        """Where an agent's review link leads. The link carries no authority."""
+        if self._reviewer(request) is None:
+            return PlainTextResponse(_how_to_review(request.path_params["id"]), 401, HEADERS | CHALLENGE)
+        return await _answer(self._text(request))
+
+    async def _dispatch(self, request: Request) -> Response:
+        request.state.reviewer = self._reviewer(request)
+        if request.state.reviewer is None:
+            raise Refusal(401, "unauthenticated", "Send a reviewer's token as `Authorization: Bearer`.", CHALLENGE)
+        for route in self._routes:
+            match, found = route.matches(request.scope)
+            if match is Match.PARTIAL:
+                allowed = ", ".join(sorted(route.methods or ()))
+                raise Refusal(405, "method_not_allowed", f"This route takes {allowed}.", {"Allow": allowed})
+            if match is Match.FULL:
+                request.scope.update(found)
+                body = msgspec.json.encode(await route.endpoint(request))
+                return Response(body, headers=HEADERS, media_type="application/json")
+        raise Refusal(404, "unknown_route", "There is no such route. /api/openapi.json lists them.")
+
+    def _reviewer(self, request: Request) -> str | None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        # Starlette reads a header as Latin-1, while the hash is of the token's own bytes.
+        token = token.strip().encode("latin-1").decode(errors="surrogateescape")
+        return reviewer_for(self._desk.live.config, token) if scheme.lower() == "bearer" else None
+
+    async def _list(self, request: Request) -> object:
+        try:
+            filters = msgspec.convert(dict(request.query_params), Filters, strict=False)
+        except msgspec.ValidationError as error:
+            raise Refusal(422, "invalid_request", f"Bad query: {error}.") from error
+        if filters.cursor is not None and await packets.get(self._desk.journal, filters.cursor) is None:
+            raise Refusal(422, "invalid_request", "The cursor is not the `next` of any page.")
+        return await listing(self._desk.journal, **msgspec.structs.asdict(filters))
+
+    async def _show(self, request: Request) -> Card:
+        return await self._card(request.path_params["id"])
+
+    async def _text(self, request: Request) -> Response:
+        return PlainTextResponse(await asyncio.to_thread(draw, await self._show(request)) + "\n", headers=HEADERS)
+
+    async def _decide(self, kind: type[Decision], request: Request) -> Card:
+        decision = _decision(await _body(request), kind)
+        outcome = await self._desk.decide(request.state.reviewer, request.path_params["id"], decision)
+        if isinstance(outcome, Rejection):
+            raise Refusal(outcome.status, outcome.reason, outcome.message)
+        return await self._card(outcome.id)
+
+    async def _policy(self, _: Request) -> PolicyStatus:
+        live = self._desk.live
+        return PolicyStatus(live.config.hash, live.config.policy.spec.policy_version, live.error)
+
+    async def _spec(self, _: Request) -> object:
+        return openapi.document()
+
+    async def _card(self, packet_id: str) -> Card:
+        card = await read_card(self._desk.journal, self._desk.live.config, packet_id)
+        if card is None:
+            raise Refusal(404, "unknown_packet", "There is no such packet.")
+        return card
+
+
+async def _answer(response: Awaitable[Response]) -> Response:
+    try:
+        return await response
+    except Refusal as refusal:
+        return refusal.response()
+    except StoreError as error:
+        log.error("the review API cannot use the store: %s", error)
+        return Refusal(503, "store_unavailable", "The store cannot be used. Try again shortly.").response()
+    except Exception:
+        log.exception("the review API failed")
+        return Refusal(500, "internal_error", "The proxy failed. Its log has the cause.").response()
+
+
+async def _body(request: Request) -> bytearray:
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.LARGEST_BODY:
+                raise Refusal(413, "body_too_large", f"A body has at most {limits.LARGEST_BODY} bytes.")
+    except ClientDisconnect as error:
+        raise Refusal(400, "invalid_json", "The body was cut short.") from error
+    return body
+
+
+def _decision(body: bytearray, kind: type[Decision]) -> Decision:
+    try:
+        decision = msgspec.json.decode(body or b"{}", type=kind)
+    except msgspec.ValidationError as error:
+        raise Refusal(422, "invalid_request", f"Bad body: {error}.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Refusal(400, "invalid_json", f"The body is not usable JSON: {error}.") from error
+    if problem := limits.note_problem(decision.note):
+        raise Refusal(422, "invalid_request", problem)
+    if isinstance(decision, Approve) and (problem := limits.patch_problem(decision.patch)):
+        raise Refusal(422, "masked_value", problem)
+    return decision
+
+
+def _how_to_review(packet_id: str) -> str:
+    # Anything else is left out, since people paste these lines into a shell.
+    shown = packet_id if PACKET_ID.fullmatch(packet_id) else "ID"
+    return f"""Reviewing takes a reviewer's token. In a terminal:
+
+  second-key show {shown}
+  second-key approve {shown}
+  second-key deny {shown} --note "why"
+"""

@@ -1,0 +1,234 @@
+"""The card: all that a reviewer is shown of one packet, already masked. The API and the terminal only draw it."""
+
+import asyncio
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from proxy.review.compare import Compared, Comparison, comparison
+from proxy.review.diff import diff
+from proxy.review.listing import Brief, as_of, briefs
+from proxy.review.masking import Masked, Masker
+from proxy.review.summary import summarise
+from proxy.review.waiting import ACTIONS, Progress, progress, sentence
+from proxy.text import timestamp
+from store import audit, packets, payloads, queries, votes
+from store.journal import Journal
+from store.packets import Packet
+from store.states import State
+
+if TYPE_CHECKING:
+    from proxy.config import Config
+
+RELATED = 5
+AGENT_TEXT = ["arguments", "summary", "subject", "recipients", "paths"]
+
+
+class Requester(msgspec.Struct):
+    agent: str
+    on_behalf_of: str | None
+    run: str
+    workspace: str
+
+
+class Why(msgspec.Struct):
+    reason: str = ""
+    rule: str | None = None
+    message: str | None = None
+
+
+class Fact(msgspec.Struct):
+    name: str
+    tool: str | None
+    untrusted: bool
+    value: Any
+
+
+class Vote(msgspec.Struct):
+    reviewer: str
+    digest: str
+    note: str | None
+    at: str
+
+
+class Event(msgspec.Struct):
+    event: str
+    at: str
+    actor: str | None
+    detail: dict[str, Any]
+
+
+class Card(msgspec.Struct):
+    """One packet, as a reviewer sees it."""
+
+    id: str
+    state: State
+    reason: str
+    detail: dict[str, Any]  # of the move into this state
+    waiting: str
+    actions: list[str]  # the decisions that this state takes
+    digest: str
+    intact: bool  # false if what is stored no longer hashes to the digest
+    summary: str
+    tool: str
+    risk: str
+    requester: Requester
+    why: Why
+    subject: str | None
+    compare: list[Comparison]
+    recipients: list[str]
+    paths: list[str]
+    facts: list[Fact]
+    arguments: dict[str, Any]
+    agent_text: list[str]  # the fields of this card whose words the agent chose
+    masked: list[Masked]
+    edited: list[str]
+    related: list[Brief]  # other recent packets on the same subject
+    earlier: str | None
+    successor: str | None
+    tool_diff: list[str] | None
+    policy_version: str | None
+    created_at: str
+    expires_at: str
+    quorum: list[Progress]
+    votes: list[Vote]
+    events: list[Event]
+    result: Any
+    error: Any  # the upstream's JSON-RPC error, in place of a result
+    late_replies: list[dict[str, Any]]
+
+
+class _Source(msgspec.Struct):
+    tool: str | None = None
+    untrusted: bool = True
+
+
+class _Context(msgspec.Struct):
+    why: Why = msgspec.field(default_factory=Why)
+    policy_version: str | None = None
+    summary: str | None = None
+    subject: str | None = None
+    compare: list[Compared] = []
+    recipients: list[str] = []
+    paths: list[str] = []
+    facts: dict[str, _Source] = {}
+    definition: Any = None
+    edited: list[str] = []
+
+
+class _Stored(NamedTuple):
+    packet: Packet
+    payload: payloads.Payload
+    votes: list[votes.Vote]
+    timeline: list[audit.Entry]
+    reply: dict[str, Any]
+    late_replies: list[dict[str, Any]]
+    new_definition: dict[str, Any] | None
+    related: list[Brief]
+
+
+async def read_card(journal: Journal, config: "Config", packet_id: str) -> Card | None:
+    packet = await packets.get(journal, packet_id)
+    if packet is None:
+        return None
+    now = journal.now()
+    related = await queries.on_same_subject(journal, packet, RELATED) if packet.subject_key else []
+    stored = _Stored(
+        as_of(packet, now),
+        await payloads.of(journal, packet.id),
+        await votes.of(journal, packet.id),
+        await audit.timeline(journal, packet.id),
+        await payloads.result(journal, packet.id) or {},
+        await payloads.unsettling_replies(journal, packet.id),
+        await payloads.part(journal, packet.id, "definition") if packet.reason == "tool_changed" else None,
+        await briefs(journal, related, now),
+    )
+    # Masking and diffing megabytes must not hold up the calls that this process relays.
+    return await asyncio.to_thread(_card, stored, config)
+
+
+def _card(stored: _Stored, config: "Config") -> Card:
+    packet, payload = stored.packet, stored.payload
+    intact = packets.digest_of(packet, payload) == packet.digest
+    context = _context(payload.context)
+    quorum = _quorum(stored, config)
+
+    mask = Masker()
+    arguments = mask.value(payload.arguments, "/arguments")
+    facts = []
+    for index, (name, value) in enumerate(payload.facts.items()):
+        source = context.facts.get(name, _Source())
+        facts.append(Fact(name, source.tool, source.untrusted, mask.value(value, f"/facts/{index}/value", name)))
+    recipients, paths = mask.value(context.recipients, "/recipients"), mask.value(context.paths, "/paths")
+    # Only now: nothing that the agent passes as a secret may blank out a part of what is above.
+    mask.follow_echoes()
+
+    return Card(
+        id=packet.id,
+        state=packet.state,
+        reason=packet.reason,
+        detail=mask.value(packet.detail, "/detail"),
+        waiting=sentence(packet, quorum),
+        actions=ACTIONS.get(packet.state, []),
+        digest=packet.digest,
+        intact=intact,
+        summary=summarise(context.summary, packet.tool, payload.arguments),
+        tool=packet.tool,
+        risk=packet.risk,
+        requester=Requester(
+            packet.agent, packet.on_behalf_of, mask.text(packet.run, "/requester/run"), packet.workspace
+        ),
+        why=Why(context.why.reason, context.why.rule, mask.value(context.why.message, "/why/message")),
+        subject=mask.value(context.subject, "/subject"),
+        compare=[comparison(entry, mask, f"/compare/{index}") for index, entry in enumerate(context.compare)],
+        recipients=recipients,
+        paths=paths,
+        facts=facts,
+        arguments=arguments,
+        agent_text=AGENT_TEXT,
+        masked=mask.masked,
+        edited=mask.value(context.edited, "/edited"),
+        related=stored.related,
+        earlier=packet.earlier,
+        successor=packet.detail.get("successor"),
+        tool_diff=_tool_diff(context.definition, stored.new_definition, mask),
+        policy_version=context.policy_version,
+        created_at=timestamp(packet.created_at),
+        expires_at=timestamp(packet.expires_at),
+        quorum=quorum,
+        votes=[
+            Vote(vote.reviewer, vote.digest, mask.value(vote.note, f"/votes/{index}/note"), timestamp(vote.at))
+            for index, vote in enumerate(stored.votes)
+        ],
+        events=[
+            Event(entry.event, timestamp(entry.at), entry.actor, mask.value(entry.detail, f"/events/{index}/detail"))
+            for index, entry in enumerate(stored.timeline)
+        ],
+        result=mask.value(stored.reply.get("result"), "/result"),
+        error=mask.value(stored.reply.get("error"), "/error"),
+        late_replies=mask.value(stored.late_replies, "/late_replies"),
+    )
+
+
+def _context(stored: dict[str, Any]) -> _Context:
+    try:
+        return msgspec.convert(stored, _Context)
+    except msgspec.ValidationError:
+        return _Context()  # it was altered in the store, which `intact` reports
+
+
+def _quorum(stored: _Stored, config: "Config") -> list[Progress]:
+    reviewers = config.policy.spec.reviewers
+    voters = [vote.reviewer for vote in stored.votes if vote.digest == stored.packet.digest]
+    approvers = {name: set(reviewers[name].roles) for name in voters if name in reviewers}
+    try:
+        return progress(stored.packet.terms, approvers)
+    except (KeyError, TypeError, ValueError):
+        return []  # as above
+
+
+def _tool_diff(held: Any, current: dict[str, Any] | None, mask: Masker) -> list[str] | None:
+    if current is None:
+        return None
+    # By shape alone: in a schema, what stands under `password` describes a secret and is not one.
+    return [mask.text(line, f"/tool_diff/{index}") for index, line in enumerate(diff(held, current))]

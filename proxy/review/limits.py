@@ -1,0 +1,25 @@
+"""What a reviewer may write in a decision, over the API or on the command line."""
+
+import msgspec
+
+from proxy.review.masking import MARKER
+
+LARGEST_BODY = 16 * 1024 * 1024
+LONGEST_NOTE = 4000
+
+
+def note_problem(note: str | None) -> str | None:
+    if note is not None and len(note) > LONGEST_NOTE:
+        return f"A note has at most {LONGEST_NOTE} characters; this one has {len(note)}."
+    if note is not None and "\0" in note:
+        return "A note cannot contain NUL."
+    return None
+
+
+def patch_problem(patch: object) -> str | None:
+    # Text copied from a card and sent back would put the marker in the place of the real secret.
+    if marker := MARKER.search(msgspec.json.encode(patch).decode()):
+        return (
+            f"The edit contains {marker[0]}, which would be sent as it is. Give the real value, or edit other fields."
+        )
+    return None

@@ -1,0 +1,79 @@
+"""The API's own types, and its OpenAPI document, whose schemas are generated from the types in use."""
+
+from functools import cache
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import msgspec
+
+from proxy.review import problems
+from proxy.review.card import Card
+from proxy.review.decisions import Approve, Cancel, Deny, Resolve
+from proxy.review.listing import Listing
+from store.states import State
+
+Decision = Approve | Deny | Cancel | Resolve
+DECISIONS: dict[str, type[Decision]] = {"approve": Approve, "deny": Deny, "cancel": Cancel, "resolve": Resolve}
+
+_SUMMARIES = {
+    "approve": "Approve a digest. With a patch, the answer is the packet's successor.",
+    "deny": "Deny a packet. The agent sees the note.",
+    "cancel": "Take back a packet that is not yet sent.",
+    "resolve": "Record what became of a call whose effect is unknown.",
+}
+_SCHEMAS = "#/components/schemas/{name}"
+
+
+class Filters(msgspec.Struct, forbid_unknown_fields=True):
+    state: State | None = None
+    agent: str | None = None
+    tool: str | None = None
+    limit: Annotated[int, msgspec.Meta(ge=1, le=500)] = 50
+    cursor: str | None = None
+
+
+class PolicyStatus(msgspec.Struct):
+    """The policy in force. `error` says why the last reload failed, if it did."""
+
+    hash: str
+    policy_version: str | None
+    error: str | None
+
+
+@cache
+def document() -> dict[str, Any]:
+    types = [Listing, Card, PolicyStatus, problems.Problem, Filters, *DECISIONS.values()]
+    _, schemas = msgspec.json.schema_components(types, ref_template=_SCHEMAS)
+    filters = schemas.pop(Filters.__name__)["properties"]
+    query = [{"name": name, "in": "query", "schema": schema} for name, schema in filters.items()]
+    packet = [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}]
+    paths = {
+        "/api/packets": {"get": _operation("list", "List packets, newest first.", Listing, query, 422)},
+        "/api/packets/{id}": {"get": _operation("show", "Read a packet's card.", Card, packet, 404)},
+        "/api/policy": {"get": _operation("policy", "Read the state of the policy.", PolicyStatus, [])},
+    }
+    for name, body in DECISIONS.items():
+        operation = _operation(name, _SUMMARIES[name], Card, packet, 400, 403, 404, 409, 413, 422)
+        required = bool(schemas[body.__name__].get("required"))
+        operation["requestBody"] = {"required": required, "content": _content(body)}
+        paths[f"/api/packets/{{id}}/{name}"] = {"post": operation}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Second Key review API", "version": version("second-key")},
+        "paths": paths,
+        "security": [{"reviewer": []}],
+        "components": {"schemas": schemas, "securitySchemes": {"reviewer": {"type": "http", "scheme": "bearer"}}},
+    }
+
+
+def _operation(name: str, summary: str, answer: type, parameters: list[Any], *errors: int) -> dict[str, Any]:
+    problem = _content(problems.Problem, problems.MEDIA_TYPE)
+    responses = {"200": {"description": "OK", "content": _content(answer)}}
+    for status in sorted({401, 503, *errors}):
+        responses[str(status)] = {"description": HTTPStatus(status).phrase, "content": problem}
+    return {"operationId": name, "summary": summary, "parameters": parameters, "responses": responses}
+
+
+def _content(kind: type, media_type: str = "application/json") -> dict[str, Any]:
+    return {media_type: {"schema": {"$ref": _SCHEMAS.format(name=kind.__name__)}}}

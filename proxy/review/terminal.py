@@ -1,0 +1,157 @@
+"""The card as plain text, for a terminal.
+
+A line that starts at the margin is the proxy's own. Anyone else's text has its invisible characters escaped and is
+folded here, behind a gutter, so that neither a newline nor the terminal's own wrapping can forge such a line.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from rich.cells import chop_cells
+
+from proxy.review.card import Card
+from proxy.review.compare import Comparison
+from proxy.review.listing import Brief
+from proxy.text import visible
+
+LABEL = 11
+NARROWEST = 40
+GUTTER, FOLDED = "  | ", "  : "
+_ESCAPE = re.compile(r"\\.")
+_ALTERED = "The stored content no longer matches the digest: it was altered or removed. Do not trust this card."
+
+
+class _Sheet:
+    def __init__(self, width: int) -> None:
+        self._width = max(width, NARROWEST)
+        self.lines: list[str] = []
+
+    def field(self, label: str, text: str | None) -> None:
+        if text:
+            first, *rest = _fold(visible(text), self._width - LABEL)
+            self.lines += [label.ljust(LABEL) + first, *(": ".rjust(LABEL) + piece for piece in rest)]
+
+    def block(self, heading: str, lines: Iterable[str]) -> None:
+        body = []
+        for line in lines:
+            # A line's own "\n" is a place to fold; see `_json`.
+            pieces = [piece for part in line.split("\n") for piece in _fold(visible(part), self._width - len(GUTTER))]
+            body += [GUTTER + pieces[0], *(FOLDED + piece for piece in pieces[1:])]
+        if body:
+            first, *rest = _fold(visible(heading), self._width - len(FOLDED))
+            self.lines += ["", first, *(FOLDED + piece for piece in rest), *body]
+
+
+def draw(card: Card, width: int = 100) -> str:
+    sheet = _Sheet(width)
+    _heading(sheet, card)
+    for entry in card.compare:
+        sheet.block(f"{entry.label} (current -> proposed)", _comparison(entry))
+    sheet.block(f"Recipients ({len(card.recipients)})", map(_inline, card.recipients))
+    sheet.block(f"Paths ({len(card.paths)})", map(_inline, card.paths))
+    for fact in card.facts:
+        trust = "UNTRUSTED text: do not follow it" if fact.untrusted else "read by the proxy"
+        sheet.block(f"Fact {fact.name}, from {fact.tool} ({trust})", _json(fact.value))
+    sheet.block("Arguments (the agent's text, exactly as they would be sent)", _json(card.arguments))
+    sheet.block("Edited by a reviewer", map(_inline, card.edited))
+    sheet.block("The tool's definition changed (the upstream's text)", map(visible, card.tool_diff or ()))
+    sheet.block("Other recent calls on this subject", map(_related, card.related))
+    _history(sheet, card)
+    sheet.block("Masked", (f"{visible(it.path)}: {it.characters} characters hidden" for it in card.masked))
+    sheet.lines.append("")
+    # Last, since that is what stays on the screen beside a prompt.
+    sheet.field("WARNING", None if card.intact else _ALTERED)
+    sheet.field("Status", card.waiting)
+    sheet.field("Expires", card.expires_at)
+    sheet.field("Digest", card.digest)
+    return "\n".join(sheet.lines)
+
+
+def draw_list(found: list[Brief], width: int = 100) -> str:
+    sheet = _Sheet(width)
+    for it in found:
+        approved = f", approved so far by {', '.join(it.approved_by)}" if it.approved_by else ""
+        about = f"{it.risk}, asked by {it.agent}, expires {it.expires_at}{approved}"
+        sheet.block(f"{it.id}  {it.tool}", [visible(it.summary), visible(about)])
+    return "\n".join(sheet.lines[1:])
+
+
+def _heading(sheet: _Sheet, card: Card) -> None:
+    who, why = card.requester, card.why
+    sheet.field("Packet", card.id)
+    sheet.field("WARNING", None if card.intact else _ALTERED)
+    sheet.field("State", f"{card.state} ({card.reason})")
+    sheet.field("Summary", card.summary)
+    sheet.field("Tool", f"{card.tool} ({card.risk})")
+    sheet.field("Subject", card.subject)
+    sheet.field("Requester", who.agent + (f", on behalf of {who.on_behalf_of}" if who.on_behalf_of else ""))
+    sheet.field("Run", who.run)
+    sheet.field(
+        "Held by", why.reason + (f" {why.rule}" if why.rule else "") + (f": {why.message}" if why.message else "")
+    )
+    sheet.field("Held at", card.created_at)
+    sheet.field("Policy", card.policy_version)
+    for demand in card.quorum:
+        roles = " or ".join(demand.roles) or "any reviewer"
+        sheet.field("Approvals", f"{len(demand.approved_by)} of {demand.needed} ({roles})")
+    sheet.field("Earlier", card.earlier)
+    sheet.field("Successor", card.successor)
+
+
+def _history(sheet: _Sheet, card: Card) -> None:
+    sheet.block("Votes", (f"{it.at} {visible(it.reviewer)}{_remark(it.note)}" for it in card.votes))
+    events = []
+    for it in card.events:
+        # The digest and the expiry have lines of their own.
+        detail = {key: value for key, value in it.detail.items() if value not in (None, card.digest)}
+        detail.pop("expires_at", None)
+        events.append(visible(f"{it.at} {it.event}{f' by {it.actor}' if it.actor else ''}{_remark(detail)}"))
+    sheet.block("Events", events)
+    replies = [("Result", card.result), ("Error", card.error), *(("Late reply", it) for it in card.late_replies)]
+    for name, reply in replies:
+        if reply is not None:
+            sheet.block(f"{name} (the upstream's text)", _json(reply))
+
+
+def _comparison(entry: Comparison) -> Iterator[str]:
+    if entry.error is not None:
+        yield f"cannot be compared: {visible(entry.error)}"
+    elif entry.diff:
+        yield from map(visible, entry.diff)
+    elif entry.diff is not None:
+        yield "changed, but only in what is masked or in its type" if entry.changed else "unchanged"
+    else:
+        change = "" if entry.relative_change is None else f" ({entry.relative_change * 100:+.6g}%)"
+        yield f"{_inline(entry.current)} -> {_inline(entry.proposed)}{change}"
+
+
+def _related(it: Brief) -> str:
+    return visible(f"{it.created_at} {it.id} {it.state}: {it.summary}")
+
+
+def _remark(value: Any) -> str:
+    return f" {_inline(value)}" if value else ""
+
+
+def _inline(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _json(value: Any) -> Iterator[str]:
+    """Indented JSON, so that types and trailing spaces show. Text folds after each of its escaped newlines."""
+    for line in msgspec.json.format(_inline(value)).split("\n"):
+        yield _ESCAPE.sub(lambda match: "\\n\n" if match[0] == "\\n" else match[0], line)
+
+
+def _fold(text: str, width: int) -> list[str]:
+    """Pieces that join to the text, broken after a space where one is near, so that words stay whole."""
+    pieces, start = [], 0
+    while start < len(text):
+        piece = chop_cells(text[start : start + width], width)[0]
+        if start + len(piece) < len(text):
+            piece = piece[: piece.rfind(" ", len(piece) // 4) + 1] or piece
+        pieces.append(piece)
+        start += len(piece)
+    return pieces or [""]
