@@ -12,10 +12,11 @@ from proxy.review import shapes
 MARKER = re.compile(r"\[masked: \d+ characters?\]")
 DEEPEST = 64
 MOST_ECHOES = 100
+MOST_LISTED = 1000
 
 
 class Masked(msgspec.Struct):
-    """A place where the proxy hid something. A marker anywhere else was typed by the text's author."""
+    """A place where the proxy hid something, which tells its marker from one that the agent typed."""
 
     path: str  # a JSON Pointer into the card
     characters: int
@@ -73,8 +74,10 @@ class Masker:
         if not found:
             return name
         # Numbered, or two masked keys of one length would collapse into one member.
+        listed = len(self.masked)
         shown = f"{self._cover(name, path, found)} #{position + 1}"
-        self.masked[-1].path = _step(path, shown)
+        for entry in self.masked[listed:]:
+            entry.path = _step(path, shown)
         return shown
 
     def _cover(self, text: str, path: str, spans: Iterable[shapes.Span]) -> str:
@@ -86,7 +89,7 @@ class Masker:
             position, hidden = end, hidden + size
         parts.append(text[position:])
         self._shown += parts[::2]
-        if hidden:
+        if hidden and len(self.masked) < MOST_LISTED:
             self.masked.append(Masked(path, hidden))
         return "".join(parts)
 
@@ -117,7 +120,7 @@ def _merged(spans: Iterable[shapes.Span]) -> list[shapes.Span]:
 
 def _step(path: str, key: str) -> str:
     # Cut short, or a huge key would be copied into the path of everything under it.
-    return f"{path}/{key[:256].replace('~', '~0').replace('/', '~1')}"
+    return f"{path[:1024]}/{key[:256].replace('~', '~0').replace('/', '~1')}"
 
 
 def _json(value: object) -> str:

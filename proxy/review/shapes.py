@@ -45,16 +45,18 @@ _RANDOM = re.compile(r"[A-Za-z0-9]{16}|[A-Za-z][0-9]|[0-9]{6}")
 _BREAK = r"(?:[ \t\r\n]|\\[rn]){1,40}+"
 _BASE64 = r"[A-Za-z0-9+/=]"
 _VALUE = r"[\w+/=.~!@#%^*-]"
+# After a space comes a shell's next word, so a path or an option there stays in sight. Base64 can start with a slash.
+_SPACED = rf" (?:(?![/~.*-])|(?={_BASE64}{{40}}))"
 _INTRODUCED = [
     re.compile(pattern, re.ASCII | re.IGNORECASE)
     for pattern in (
         rf"PRIVATE KEY(?: BLOCK)?-----(?:{_BREAK}(?:Proc-Type|DEK-Info): [\w,-]{{1,80}}+){{0,2}}+{_BREAK}"
         rf"((?:{_BASE64}{{40,{LONGEST_WORD}}}+(?:{_BREAK})?+){{0,200}}+(?:{_BASE64}{{1,39}}+{_BREAK}(?=-----END))?+)",
         r"://[\w.%+~-]{0,128}+:([\w.%+~!*=^-]{1,256}+)@",
-        rf"b(?:earer|asic) (?![a-z-]{{1,24}}+(?![\w+/=]))([\w+/=.~-]{{8,{LONGEST_WORD}}}+)",
+        rf"b(?:earer|(?<=[:\"=] b|.[\"'=]b)asic){_SPACED}(?![a-z-]{{1,24}}+(?![\w+/=]))([\w+/=.~-]{{8,{LONGEST_WORD}}}+)",
         rf'{_NAME}": ?"([\w+/=.,:?~!@#%^* -]{{1,{LONGEST_PHRASE}}}+)"',
-        rf"(?<!page_)(?<!page)(?<!next_)(?<!next){_NAME}(?:\\?[\"'])?+ ?+[:=] ?+(?:\\?[\"'])?+"
-        rf"(?!(?:true|false|null|none|bearer|basic)\b)({_VALUE}{{4,512}}+)",
+        rf"(?<!page_)(?<!page)(?<!next_)(?<!next){_NAME}(?:\\?[\"'])?+(?:(?::| [:=]){_SPACED}| ?+[:=])"
+        rf"(?:\\?[\"'])?+(?!(?:true|false|null|none|bearer|basic)\b)({_VALUE}{{4,512}}+)",
     )
 ]
 

@@ -6,10 +6,11 @@ folded here, behind a gutter, so that neither a newline nor the terminal's own w
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
-from rich.cells import chop_cells
+from rich.cells import get_character_cell_size
 
 from proxy.review.card import Card
 from proxy.review.compare import Comparison
@@ -149,7 +150,11 @@ def _fold(text: str, width: int) -> list[str]:
     """Pieces that join to the text, broken after a space where one is near, so that words stay whole."""
     pieces, start = [], 0
     while start < len(text):
-        piece = chop_cells(text[start : start + width], width)[0]
+        piece = text[start : start + width]
+        if not piece.isascii():
+            # Terminals disagree on combining marks, so none is counted as narrower than one cell.
+            ends = accumulate(max(get_character_cell_size(char), 1) for char in piece)
+            piece = piece[: sum(end <= width for end in ends)]
         if start + len(piece) < len(text):
             piece = piece[: piece.rfind(" ", len(piece) // 4) + 1] or piece
         pieces.append(piece)
