@@ -1,0 +1,93 @@
+"""Rules and tool entries with their expressions compiled. Every plan that uses one shares it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from policy_rules.decision import STRICTNESS, Decision
+from policy_rules.errors import KeyPath
+from policy_rules.expressions import (
+    BEFORE_FACTS,
+    BEFORE_PATHS,
+    WITH_FACTS,
+    WITH_RESULT,
+    Bound,
+    Compiler,
+    Expression,
+    Variables,
+)
+from policy_rules.facts import CompiledFact
+from policy_rules.spec import Rule, ToolEntry
+
+_VERBS = {"allow": "allows", "review": "requires a review of", "deny": "forbids"}
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+class CompiledRule:
+    def __init__(self, spec: Rule, path: KeyPath, compiler: Compiler) -> None:
+        self.spec = spec
+        self.path = path
+        self.effect = spec.effect
+        self.priority = spec.priority
+        # The id breaks ties, so that even the rule which a decision names is independent of the file's order.
+        self.rank = (-spec.priority, -STRICTNESS[spec.effect], spec.id)
+        self._when = compiler.optional(spec.when, (*path, "when"), WITH_FACTS, condition=True)
+        self._unless = compiler.optional(spec.unless, (*path, "unless"), WITH_FACTS, condition=True)
+        self.reads = frozenset(read for part in (self._when, self._unless) if part for read in part.reads)
+        self.variables = frozenset(read.path[0] for read in self.reads)
+        # Defaults are left out so that a release which adds a setting voids no packet.
+        self.digest = digest(spec.model_dump(exclude_defaults=True))
+        message = spec.reason or f'The rule "{spec.id}" {_VERBS[spec.effect]} this call.'
+        self.decision = Decision(spec.effect, "rule", spec.id, message)
+
+    def test(self, variables: Variables, bound: Bound | None) -> bool | str:
+        """`when && !unless`: True, False, or the cause of there being no answer."""
+        when = True if self._when is None else self._when.test(variables, bound)
+        if when is False or self._unless is None:
+            return when
+        unless = self._unless.test(variables, bound)
+        if unless is True:
+            return False
+        return when if unless is False else unless
+
+    def error_message(self, cause: str) -> str:
+        outcome = "the call is forbidden" if self.effect == "deny" else "the call needs a review"
+        return f'The rule "{self.spec.id}" could not be checked ({cause}), so {outcome}.'
+
+
+@dataclass(frozen=True, slots=True)
+class CompiledEntry:
+    key: str
+    spec: ToolEntry
+    digest: str
+    subject: Expression | None
+    paths_base: Expression | None
+    failed_when: Expression | None
+    unknown_when: Expression | None
+    facts: dict[str, CompiledFact]
+    compare: dict[str, tuple[Expression, Expression]]
+
+    @classmethod
+    def of(cls, key: str, spec: ToolEntry, compiler: Compiler) -> "CompiledEntry":
+        at = ("tools", key)
+        return cls(
+            key,
+            spec,
+            digest(spec.model_dump(exclude_defaults=True)),
+            compiler.optional(spec.subject, (*at, "subject"), BEFORE_FACTS),
+            compiler.optional(spec.paths_base, (*at, "paths_base"), BEFORE_PATHS),
+            compiler.optional(spec.failed_when, (*at, "failed_when"), WITH_RESULT, condition=True),
+            compiler.optional(spec.unknown_when, (*at, "unknown_when"), WITH_RESULT, condition=True),
+            {name: CompiledFact.of(fact, (*at, "facts", name), compiler) for name, fact in spec.facts.items()},
+            {
+                label: (
+                    compiler.expression(pair.from_, (*at, "compare", label, "from"), WITH_FACTS),
+                    compiler.expression(pair.to, (*at, "compare", label, "to"), WITH_FACTS),
+                )
+                for label, pair in spec.compare.items()
+            },
+        )

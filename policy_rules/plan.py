@@ -1,0 +1,180 @@
+"""The policy for one agent and one tool, and the decision on a call."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, Literal
+
+from policy_rules.compiled import CompiledEntry, CompiledRule, digest
+from policy_rules.decision import STRICTNESS, Decision, Refusal
+from policy_rules.errors import ExpressionError
+from policy_rules.expressions import CONSTANTS, Bound, Variables, bind
+from policy_rules.facts import FactPlan, variables_of
+from policy_rules.globs import matches
+from policy_rules.scope import Resolver, Scope, UnfitArgument, lexical, paths_in, recipients_in
+from policy_rules.spec import PolicySpec, ToolEntry
+from policy_rules.syntax import selection_of
+from policy_rules.terms import Terms
+from policy_rules.values import Selection
+
+_TIGHTENED = {
+    "review": Decision("review", "agent_tightened", None, "This agent's calls to this tool need a review."),
+    "deny": Decision("deny", "agent_tightened", None, "This agent may not use this tool."),
+}
+
+
+class Plan:
+    def __init__(
+        self, spec: PolicySpec, agent: str, tool: str, entry: CompiledEntry, rules: Sequence[CompiledRule]
+    ) -> None:
+        """`rules` are those that apply before their conditions: the highest priority first, then the strictest."""
+        self.agent = agent
+        self.tool = tool
+        self.entry = entry.spec
+        self.entry_key = entry.key
+        self.risk = entry.spec.risk
+        self.rules = rules
+        self._spec = spec
+        self._entry = entry
+        self._constants: Variables = {"agent": agent, "tool": tool, "risk": self.risk}
+        self.facts = tuple(FactPlan(name, fact, self._constants) for name, fact in entry.facts.items())
+        self._default = _default(entry.spec)
+        floors = {effect for glob, effect in spec.agents[agent].tighten.items() if matches(glob, tool)}
+        self._floor = _TIGHTENED["deny" if "deny" in floors else "review"] if floors else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        tighten = self._spec.agents[self.agent].tighten
+        return digest([self._spec.policy_version, self._entry.digest, tighten, [rule.digest for rule in self.rules]])
+
+    @cached_property
+    def only_denied(self) -> bool:
+        return self._certain_denial(self._constants, None) is not None
+
+    def scope(self, arguments: dict[str, Any], workspace: str, resolve: Resolver = lexical) -> Scope | Refusal:
+        scope = Scope(arguments, [], [], workspace)
+        try:
+            if self.entry.paths:
+                expression = self._entry.paths_base
+                base = partial(expression.value, variables_of(scope, self._constants)) if expression else None
+                scope.paths = paths_in(arguments, self.entry.paths, base, resolve)
+            if self.entry.recipients:
+                scope.recipients = recipients_in(arguments, self.entry.recipients)
+        except UnfitArgument as error:
+            return Refusal("invalid_arguments", str(error))
+        return scope
+
+    def decide(self, scope: Scope, facts: dict[str, Any]) -> Decision:
+        if not self.rules and not self._floor and self._default.effect == "allow":
+            return self._default
+        variables = self._variables(scope, facts)
+        bound = self._bind(variables)
+        decision = self._by_rules(variables, bound)
+        if self._floor and STRICTNESS[self._floor.effect] > STRICTNESS[decision.effect]:
+            decision = self._floor
+        if decision.effect != "review":
+            return decision
+        return Decision("review", decision.reason, decision.rule, decision.message, self._terms(variables, bound))
+
+    def denial_without_facts(self, scope: Scope) -> Decision | None:
+        variables = variables_of(scope, self._constants)
+        return self._certain_denial(variables, self._bind(variables))
+
+    def terms(self, scope: Scope, facts: dict[str, Any]) -> Terms:
+        variables = self._variables(scope, facts)
+        return self._terms(variables, self._bind(variables))
+
+    def subject(self, scope: Scope) -> str | None:
+        """Raises ExpressionError."""
+        value = self._entry.subject.value(variables_of(scope, self._constants)) if self._entry.subject else None
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)  # 42 and 42.0 are one subject, and must wait for the same claim
+        return value if value is None or isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+    def compare(self, scope: Scope, facts: dict[str, Any]) -> list[dict[str, Any]]:
+        variables = self._variables(scope, facts)
+        rows = []
+        for label, (before, after) in self._entry.compare.items():
+            try:
+                values = {"from": before.value(variables), "to": after.value(variables)}
+                rows.append({"label": label, **values, "from_field": before.field, "to_field": after.field})
+            except ExpressionError as error:
+                rows.append({"label": label, "error": str(error)})
+        return rows
+
+    def outcome(self, scope: Scope, result: Any) -> Literal["succeeded", "failed", "unknown"]:
+        """`result` is the reply's structured content, else its text."""
+        unknown_when, failed_when = self._entry.unknown_when, self._entry.failed_when
+        if not unknown_when and not failed_when:
+            return "succeeded"
+        variables = variables_of(scope, self._constants) | {"result": result}
+        if unknown_when and unknown_when.test(variables) is not False:
+            return "unknown"
+        failed = failed_when.test(variables) if failed_when else False
+        return "failed" if failed is True else "succeeded" if failed is False else "unknown"
+
+    def _by_rules(self, variables: Variables, bound: Bound | None) -> Decision:
+        decision = self._default
+        errors: list[tuple[CompiledRule, str]] = []
+        for rule in self.rules:
+            answer = rule.test(variables, bound)
+            if answer is True:
+                decision = rule.decision  # the rules are ranked, so the first match outranks or outdoes the rest
+                break
+            if answer is not False:
+                errors.append((rule, answer))
+        for rule, cause in errors:
+            # An error may tighten the decision but never replace a stricter one. Where no rule matched, it is also
+            # the best explanation of a review.
+            stricter = STRICTNESS[rule.effect] > STRICTNESS[decision.effect]
+            if stricter or (decision is self._default and decision.effect == "review"):
+                effect = rule.effect if stricter else "review"
+                decision = Decision(effect, "rule_error", rule.spec.id, rule.error_message(cause))
+        return decision
+
+    def _terms(self, variables: Variables, bound: Bound | None) -> Terms:
+        # A rule that cannot be evaluated keeps its terms, or leaving out an argument would lower the quorum.
+        rules = (rule for rule in self.rules if rule.spec.review and rule.test(variables, bound) is not False)
+        return Terms.stated([self.entry.review, *(rule.spec.review for rule in rules)])
+
+    def _certain_denial(self, known: Variables, bound: Bound | None) -> Decision | None:
+        """A deny that holds whatever the variables missing from `known` turn out to be."""
+        by_error = None
+        for rule in self.rules:
+            complete = rule.variables.issubset(known)
+            # CEL's `true || x` needs no x, so a rule may have an answer with facts missing. Listing skips that work.
+            answer = rule.test(known, bound) if complete or known.keys() != CONSTANTS else "unknown"
+            if rule.effect != "deny":
+                if answer is True or (answer is not False and not complete):
+                    break
+            elif answer is True:
+                return rule.decision
+            elif answer is not False and complete and not by_error:
+                by_error = Decision("deny", "rule_error", rule.spec.id, rule.error_message(answer))
+        return by_error or (self._floor if self._floor and self._floor.effect == "deny" else None)
+
+    def _variables(self, scope: Scope, facts: dict[str, Any]) -> Variables:
+        variables = variables_of(scope, self._constants)
+        variables["facts"] = facts
+        return variables
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return selection_of(frozenset(read for rule in self.rules for read in rule.reads))
+
+    def _bind(self, variables: Variables) -> Bound | None:
+        """One binding for all rules. Without it each binds its own, so a bad value fails only those that read it."""
+        try:
+            return bind(variables, self._selection) if self._selection else None
+        except ExpressionError:
+            return None
+
+
+def _default(entry: ToolEntry) -> Decision:
+    if entry.mode == "always":
+        return Decision("review", "mode", None, "Every call to this tool needs a review.")
+    if entry.mode == "never":
+        return Decision("allow", "mode", None, "This tool only reads, and never needs a review.")
+    if entry.risk == "read":
+        return Decision("allow", "risk_default", None, "This tool only reads.")
+    return Decision("review", "risk_default", None, f"A tool with the risk {entry.risk} needs a review.")

@@ -1,0 +1,132 @@
+"""A whole policy, compiled and checked."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import combinations
+
+from policy_rules.compiled import CompiledEntry, CompiledRule
+from policy_rules.errors import KeyPath, PolicyError, Problem, suggest
+from policy_rules.expressions import Compiler
+from policy_rules.globs import GlobIndex, is_glob, literal_length, overlap
+from policy_rules.plan import Plan
+from policy_rules.spec import Effect, Mode, PolicySpec, ToolEntry
+
+# Agents choose the tool names that are looked up, so the cache needs a bound.
+_MOST_PLANS = 16384
+_DROPPED_BY: dict[Mode, Effect | None] = {"policy": None, "always": "allow", "never": "review"}
+
+
+class Policy:
+    def __init__(self, spec: PolicySpec) -> None:
+        """Raises PolicyError with every problem found."""
+        self.spec = spec
+        compiler = Compiler()
+        self._entries = {key: CompiledEntry.of(key, entry, compiler) for key, entry in spec.tools.items()}
+        self._globs = GlobIndex((key, key) for key in spec.tools if is_glob(key))
+        rules = (CompiledRule(rule, ("rules", index), compiler) for index, rule in enumerate(spec.rules))
+        self.rules = sorted(rules, key=lambda rule: rule.rank)
+        self._ranks = GlobIndex((key, rank) for rank, rule in enumerate(self.rules) for key in rule.spec.tool or "*")
+        self.expressions = compiler.compiled
+        self._cached_plan = lru_cache(_MOST_PLANS)(self._plan)
+        if problems := [*compiler.problems, *self._token_problems(), *self._tool_problems(), *self._rule_problems()]:
+            raise PolicyError(problems)
+
+    def entry(self, tool_key: str) -> ToolEntry | None:
+        keys = self.entry_keys(tool_key)
+        return self.spec.tools[keys[0]] if len(keys) == 1 else None
+
+    def entry_keys(self, tool_key: str) -> list[str]:
+        """The key of the tool's entry. Several keys are globs that tie and disagree, which classifies nothing."""
+        if tool_key in self._entries:
+            return [tool_key]
+        found = sorted(self._globs.find(tool_key))
+        most = max(map(literal_length, found), default=0)
+        best = [key for key in found if literal_length(key) == most]
+        return best if len({self._entries[key].digest for key in best}) > 1 else best[:1]
+
+    def plan(self, agent: str, tool_key: str) -> Plan | None:
+        """None if the tool is unclassified, or the agent is not in this policy."""
+        return self._cached_plan(agent, tool_key)
+
+    def _plan(self, agent: str, tool_key: str) -> Plan | None:
+        keys = self.entry_keys(tool_key)
+        if len(keys) != 1 or agent not in self.spec.agents:
+            return None
+        entry = self._entries[keys[0]]
+        risk, dropped = entry.spec.risk, _DROPPED_BY[entry.spec.effective_mode]
+        rules = [
+            rule
+            for rule in map(self.rules.__getitem__, sorted(set(self._ranks.find(tool_key))))
+            if rule.effect != dropped
+            and (not rule.spec.risk or risk in rule.spec.risk)
+            and (not rule.spec.agent or agent in rule.spec.agent)
+        ]
+        return Plan(self.spec, agent, tool_key, entry, rules)
+
+    def _token_problems(self) -> Iterator[Problem]:
+        owners: dict[str, str] = {}
+        for section, people in (("agents", self.spec.agents), ("reviewers", self.spec.reviewers)):
+            for name, person in people.items():
+                if person.token_sha256 in owners:
+                    yield Problem(
+                        (section, name, "token_sha256"),
+                        f"{owners[person.token_sha256]} has the same token; make another with `second-key token`",
+                    )
+                elif person.token_sha256:
+                    owners[person.token_sha256] = f"{section}.{name}"
+
+    def _tool_problems(self) -> Iterator[Problem]:
+        for name, agent in self.spec.agents.items():
+            for key in agent.tighten:
+                yield from _key_problems(key, ("agents", name, "tighten", key))
+        for key, entry in self.spec.tools.items():
+            at = ("tools", key)
+            yield from _key_problems(key, at)
+            if entry.mode == "never" and entry.risk != "read":
+                yield Problem((*at, "mode"), 'mode "never" is for read tools; use "mode: policy" and an allow rule')
+            if entry.paths_base and not entry.paths:
+                yield Problem((*at, "paths_base"), 'paths_base does nothing alone; name the arguments under "paths"')
+            for name, fact in entry.facts.items():
+                source = self.entry(fact.tool)
+                if is_glob(fact.tool) or source is None or source.risk != "read":
+                    cause = f"has the risk {source.risk}" if source and source.risk != "read" else "is not a known tool"
+                    yield Problem(
+                        (*at, "facts", name, "tool"),
+                        f'"{fact.tool}" {cause}; a fact must name one tool that has "risk: read" under tools',
+                    )
+        for first, second in combinations(filter(is_glob, self.spec.tools), 2):
+            tied = literal_length(first) == literal_length(second) and self.spec.tools[first] != self.spec.tools[second]
+            if tied and (both := overlap(first, second)) and len(self.entry_keys(both)) > 1:
+                yield Problem(
+                    ("tools", second),
+                    f'"{first}" and "{second}" are equally specific and disagree; add an entry for "{both}"',
+                )
+
+    def _rule_problems(self) -> Iterator[Problem]:
+        ids: set[str] = set()
+        for index, rule in enumerate(self.spec.rules):
+            at = ("rules", index)
+            if rule.id in ids:
+                yield Problem((*at, "id"), f'another rule has the id "{rule.id}"; give each its own')
+            ids.add(rule.id)
+            if rule.review and rule.effect != "review":
+                yield Problem(
+                    (*at, "review"), f'terms do nothing on a rule that is "{rule.effect}"; use "effect: review"'
+                )
+            for agent in rule.agent:
+                if agent not in self.spec.agents:
+                    yield Problem((*at, "agent"), f'unknown agent "{agent}"; {suggest(agent, self.spec.agents)}')
+            for key in rule.tool:
+                yield from _key_problems(key, (*at, "tool"))
+                entry = None if is_glob(key) else self.entry(key)
+                if entry and _DROPPED_BY[entry.effective_mode] == rule.effect:
+                    yield Problem(
+                        (*at, "tool"),
+                        f'the rule "{rule.id}" can never apply, since the mode of {key} is "{entry.effective_mode}", '
+                        f'which drops {rule.effect} rules; put "mode: policy" in its entry under tools',
+                    )
+
+
+def _key_problems(key: str, path: KeyPath) -> Iterator[Problem]:
+    if "." not in key and not is_glob(key):
+        yield Problem(path, f'"{key}" is not a tool key; write <upstream>.<tool>, with a dot between them')

@@ -1,0 +1,47 @@
+"""A policy's own `tests`. Paths are only normalised here, so that no file on disk can fail a load."""
+
+from collections.abc import Iterator
+
+from policy_rules.decision import Refusal
+from policy_rules.errors import Problem, suggest
+from policy_rules.policy import Policy
+from policy_rules.spec import PolicyTest
+
+
+def failed_tests(policy: Policy) -> Iterator[Problem]:
+    for index, test in enumerate(policy.spec.tests):
+        for agent in [test.agent] if test.agent else policy.spec.agents:
+            if cause := _failure(policy, test, agent):
+                name = f'"{test.name}"' if test.name else f"of {test.tool}"
+                yield Problem(("tests", index), f"the test {name} fails for the agent {agent}: {cause}")
+                break
+
+
+def _failure(policy: Policy, test: PolicyTest, agent: str) -> str | None:
+    if agent not in policy.spec.agents:
+        return f"there is no such agent; {suggest(agent, policy.spec.agents)}"
+    plan = policy.plan(agent, test.tool)
+    got: dict[str, object]
+    if plan is None:
+        # A misspelt tool would otherwise pass every test that expects a deny.
+        if test.expect.reason != "tool_unclassified":
+            return 'the tool has no entry; correct its key, or expect "reason: tool_unclassified"'
+        got, message = {"effect": "deny", "reason": "tool_unclassified"}, "The tool has no entry."
+    elif unknown := sorted(test.facts.keys() - plan.entry.facts.keys()):
+        return f'the tool has no fact "{unknown[0]}"; {suggest(unknown[0], plan.entry.facts)}'
+    elif isinstance(scope := plan.scope(test.input, test.workspace), Refusal):
+        got, message = {"effect": "deny", "reason": scope.reason}, scope.message
+    else:
+        facts = {fact.name: None for fact in plan.facts if fact.optional} | test.facts
+        decision = plan.denial_without_facts(scope) or plan.decide(scope, facts)
+        quorum = max(demand.quorum for demand in decision.terms.demands) if decision.terms else None
+        got = {"effect": decision.effect, "reason": decision.reason, "rule": decision.rule, "quorum": quorum}
+        message = decision.message
+    expected = test.expect.model_dump(exclude_none=True)
+    if expected.items() <= got.items():
+        return None
+    return f"expected {_listed(expected)} but got {_listed(got)} ({message}); correct the policy or the test"
+
+
+def _listed(fields: dict[str, object]) -> str:
+    return "{" + ", ".join(f"{name}: {value}" for name, value in fields.items() if value is not None) + "}"

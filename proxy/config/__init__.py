@@ -1,0 +1,14 @@
+"""The configuration file: from bytes on disk to a checked `Config`.
+
+A `Document` is the parsed YAML with the line of every key, so that each problem can be given as file, line, cause
+and remedy. `Settings` is its shape: the policy, plus where things are. `load` compiles the policy and runs its
+tests. An upstream's `${VAR}`s are expanded only when that upstream is asked for, so a reviewer can load the file
+without holding any upstream's secret.
+"""
+
+from proxy.config.document import ConfigError, PolicyTestError
+from proxy.config.loading import Config, find_config, load
+from proxy.config.settings import parse_listen
+from proxy.config.upstream import UpstreamSpec
+
+__all__ = ["Config", "ConfigError", "PolicyTestError", "UpstreamSpec", "find_config", "load", "parse_listen"]

@@ -1,0 +1,88 @@
+"""Finding and loading the configuration."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+
+from policy_rules import Plan, Policy, PolicyError, Problem, Refusal, Scope
+from policy_rules.compiled import digest
+from policy_rules.selftest import failed_tests
+from proxy.config.disk import OwnFiles, places
+from proxy.config.document import ConfigError, Document, PolicyTestError
+from proxy.config.settings import Settings, parse_listen, read_settings
+from proxy.config.upstream import UpstreamSpec, expand, from_folder, resolve_upstream
+
+# Processes that share a policy may differ in these.
+_NOT_HASHED = ("listen", "store", "public_url")
+_OWN_FILES = Refusal("own_files", "A path leads to the proxy's own configuration or store, which no call may touch.")
+
+
+def find_config(option: Path | None) -> Path:
+    """Never the working folder, which an agent can write."""
+    return option or Path(os.environ.get("SECOND_KEY_CONFIG") or user_config_path("second-key") / "config.yaml")
+
+
+def load(path: Path) -> "Config":
+    """Raises ConfigError."""
+    document = Document(path)
+    try:
+        config = Config(path.absolute(), document, read_settings(document.data))
+    except PolicyError as error:
+        raise ConfigError(document.report(error.problems)) from None
+    if failures := list(failed_tests(config.policy)):
+        raise PolicyTestError(document.report(failures))
+    return config
+
+
+class Config:
+    def __init__(self, path: Path, document: Document, settings: Settings) -> None:
+        self.path = path
+        self.document = document
+        self.policy = Policy(settings)
+        self.hash = digest({key: value for key, value in document.data.items() if key not in _NOT_HASHED})
+        self.store = _store_path(settings.store, path.parent)
+        self.listen = parse_listen(settings.listen)
+        self.public_url = settings.public_url
+        self.tenant = settings.tenant
+        self.upstream_names = tuple(settings.upstreams)
+        self._upstreams = settings.upstreams
+        self._resolved: dict[tuple[str, str], UpstreamSpec] = {}
+
+    def upstream(self, name: str, workspace: str) -> UpstreamSpec:
+        """Raises ConfigError if a variable is not set."""
+        if (name, workspace) not in self._resolved:
+            try:
+                spec = resolve_upstream(name, self._upstreams[name], self.path.parent, workspace)
+            except PolicyError as error:
+                raise ConfigError(self.document.report(error.problems)) from None
+            self._resolved[name, workspace] = spec
+        return self._resolved[name, workspace]
+
+    def scope(self, plan: Plan, arguments: dict[str, Any], workspace: str) -> Scope | Refusal:
+        if not plan.entry.paths:
+            return plan.scope(arguments, workspace)
+        upstream = self._upstreams.get(plan.tool.partition(".")[0])
+        scope = (
+            plan.scope(arguments, workspace) if upstream and upstream.url else plan.scope(arguments, workspace, places)
+        )
+        if isinstance(scope, Refusal):
+            return scope
+        # A server behind a URL may well be on this machine, so its paths are checked too.
+        return _OWN_FILES if self._own.reached_by(scope.paths, workspace, changes=plan.risk != "read") else scope
+
+    @cached_property
+    def _own(self) -> OwnFiles:
+        return OwnFiles(str(self.path), self.store)
+
+
+def _store_path(text: str, folder: Path) -> str:
+    problems: list[Problem] = []
+    text = expand(text, ("store",), None, problems)
+    if "://" in text or text in ("", ":memory:"):
+        problems.append(Problem(("store",), "the store must be a SQLite file; write a path such as data/second-key.db"))
+    if problems:
+        raise PolicyError(problems)
+    return from_folder(folder, text)

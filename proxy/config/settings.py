@@ -1,0 +1,168 @@
+"""The shape of the whole file, and plain words for where it differs."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+
+from policy_rules import KeyPath, PolicyError, PolicySpec, Problem
+from policy_rules.errors import dotted, suggest
+from policy_rules.fields import Duration, OneOrMany, Section, Text
+
+_EXPECTED = {
+    "string_type": "must be text; put it in quotes",
+    "string_too_short": "is empty; give it a value or remove it",
+    "too_short": "is empty; give it a value or remove it",
+    "int_type": "must be a whole number, without quotes",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
+    "tuple_type": 'must be a list; write [a, b], or start each item with "- "',
+    "dict_type": 'must be a mapping; write "key: value" lines, indented under it',
+    "model_type": 'must be a mapping; write "key: value" lines, indented under it',
+}
+
+
+def parse_listen(text: str) -> tuple[str, int]:
+    """Raises ValueError."""
+    match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})", text)
+    if not match or int(match[3]) > 65535:
+        raise ValueError("write host:port, such as 127.0.0.1:8787 or [::1]:8787")
+    return match[1] or match[2], int(match[3])
+
+
+def check_http_url(text: str) -> str:
+    """Raises ValueError, without quoting the URL, which may hold a secret."""
+    try:
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not re.search(r"\s", text):
+            return text
+    except ValueError:
+        pass
+    raise ValueError("write a full URL that starts with http:// or https://")
+
+
+def _listen(text: str) -> str:
+    parse_listen(text)
+    return text
+
+
+def _public_url(text: str) -> str:
+    if re.search(r"[?#@]", text):
+        raise ValueError("write the address alone, with no query, fragment or user")
+    return check_http_url(text).rstrip("/")
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", text):
+        raise ValueError("a name may have only letters, digits, _ and -")
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Prefix = Annotated[str, AfterValidator(lambda text: text and _name(text))]
+
+
+class Upstream(Section):
+    command: Text | None = Field(default=None, description="The program of a stdio server.")
+    args: tuple[str, ...] = Field(default=(), description="The program's arguments.")
+    env: dict[str, str] = Field(default={}, description="Environment variables for the program.")
+    cwd: Text | None = Field(default=None, description="Where the program runs. Default: the configuration's folder.")
+    url: Text | None = Field(default=None, description="The address of a Streamable HTTP server.")
+    headers: dict[str, str] = Field(default={}, description="Headers for every request to `url`.")
+    timeout: Duration = Field(default=600.0, gt=0, description="How long the upstream may stay silent on a call.")
+    prefix: Prefix | None = Field(
+        default=None, description="What its tools' exposed names start with. Empty for nothing."
+    )
+    relay: OneOrMany[Literal["sampling", "roots"]] = Field(
+        default=(), description="What it may ask of the agent's client."
+    )
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> "Upstream":
+        if bool(self.command) == bool(self.url):
+            raise ValueError('give either "command" or "url"')
+        transport, unused = ("url", {"args", "env", "cwd"}) if self.url else ("command", {"headers"})
+        if extra := sorted(key for key in unused if getattr(self, key)):
+            raise ValueError(f'"{extra[0]}" does nothing beside "{transport}"; remove it')
+        return self
+
+
+class Settings(PolicySpec):
+    store: Text = Field(default="data/second-key.db", description="The SQLite file, relative to the configuration.")
+    listen: Annotated[str, AfterValidator(_listen)] = Field(
+        default="127.0.0.1:8787", description="The host:port to bind."
+    )
+    public_url: Annotated[str, AfterValidator(_public_url)] | None = Field(
+        default=None, description="The address in review links, where it is not `listen`."
+    )
+    tenant: Text = Field(
+        default="default", description="Keeps these packets and audit events apart from others in a store."
+    )
+    upstreams: dict[Name, Upstream] = Field(default={}, description="The MCP servers behind the proxy, by name.")
+
+
+def read_settings(data: dict[str, Any]) -> Settings:
+    """Raises PolicyError."""
+    try:
+        settings = Settings.model_validate(data)
+    except ValidationError as error:
+        raise PolicyError(_problems(error)) from None
+    if blanks := list(_blanks(settings, ())):
+        raise PolicyError(blanks)
+    return settings
+
+
+def _blanks(value: Any, path: KeyPath) -> Iterator[Problem]:
+    """A bare `when:` is an unfinished edit. Read as "no condition", it would make an allow rule match everything."""
+    if isinstance(value, BaseModel):
+        for name in value.model_fields_set - {"input"}:
+            if getattr(value, name) is None:
+                yield Problem((*path, name), f'"{name}" has no value; give it one or remove the key')
+            yield from _blanks(getattr(value, name), (*path, name))
+    elif isinstance(value, dict | tuple):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _blanks(item, (*path, step))
+
+
+def _problems(error: ValidationError) -> Iterator[Problem]:
+    details = error.errors()
+    unknown = {
+        detail["loc"]: suggest(str(detail["loc"][-1]), _keys_at(detail["loc"][:-1]))
+        for detail in details
+        if detail["type"] == "extra_forbidden"
+    }
+    for detail in details:
+        path, kind = tuple(step for step in detail["loc"] if step != "[key]"), detail["type"]
+        key = next((step for step in reversed(path) if isinstance(step, str)), "")
+        if kind == "extra_forbidden":
+            yield Problem(path, f'unknown key "{key}"; {unknown[path]}')
+        elif kind == "missing":
+            # A misspelt key is one mistake, not two.
+            if not any(at[:-1] == path[:-1] and f'"{key}"' in remedy for at, remedy in unknown.items()):
+                yield Problem(path, f'{dotted(path[:-1])} has no "{key}"; add it')
+        elif kind == "too_short" and detail["input"]:
+            continue  # its only item was refused, and that is reported
+        elif detail["input"] is None:
+            yield Problem(path, f'"{key}" has no value; give it one or remove the key')
+        elif kind == "literal_error":
+            choices = re.findall(r"'(\w+)'", detail["msg"])
+            yield Problem(path, f'{key} cannot be "{detail["input"]}"; {suggest(str(detail["input"]), choices)}')
+        elif kind in _EXPECTED:
+            yield Problem(path, f"{dotted(path)} {_EXPECTED[kind]}")
+        else:
+            cause = detail["msg"].removeprefix("Value error, ").replace("Input should be", "make it")
+            yield Problem(path, f"{dotted(path)} is not valid; {cause}")
+
+
+def _keys_at(path: KeyPath) -> list[str]:
+    model: type[BaseModel] = Settings
+    steps = iter(path)
+    for step in steps:
+        annotation = model.model_fields[str(step)].annotation
+        options = (annotation, *get_args(annotation))
+        model = next(option for option in options if isinstance(option, type) and issubclass(option, Section))
+        if getattr(annotation, "__origin__", None) in (dict, tuple):
+            next(steps)  # the name or index inside the collection
+    return [field.alias or name for name, field in model.model_fields.items()]

@@ -1,0 +1,90 @@
+"""An upstream's settings with their variables filled in."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from policy_rules import KeyPath, PolicyError, Problem
+from proxy.config.settings import Upstream, check_http_url
+
+_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-((?:(?!\$\{)[^}])*))?\})?")
+
+
+@dataclass(frozen=True, slots=True)
+class UpstreamSpec:
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    cwd: str = "/"
+    url: str | None = None
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    timeout: float = 600.0
+    prefix: str | None = None
+    relay: tuple[Literal["sampling", "roots"], ...] = ()
+
+
+def expand(text: str, path: KeyPath, workspace: str | None, problems: list[Problem]) -> str:
+    """Fill in `${VAR}`, `${VAR:-default}` and `${workspace}`, adding to `problems`. `$${` is a literal `${`."""
+
+    def replace(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if match[0] == "$${":
+            return "${"
+        if name is None:
+            message = 'cannot read this "${"; write ${VAR} or ${VAR:-default}, or $${ for the characters themselves'
+        elif name == "workspace":
+            if workspace is not None:
+                return workspace
+            message = "${workspace} differs between processes that must share this; write a fixed path"
+        elif default is not None:
+            return os.environ.get(name) or default
+        elif name in os.environ:
+            return os.environ[name]
+        else:
+            message = f"the variable {name} is not set; export it, or write ${{{name}:-default}}"
+        problems.append(Problem(path, message))
+        return match[0]
+
+    return _REFERENCE.sub(replace, text)
+
+
+def from_folder(folder: Path, text: str) -> str:
+    # Links are kept: a virtual environment's python works only under its own name.
+    return str(folder / os.path.expanduser(text))  # noqa: PTH111  (Path.expanduser raises on an unknown user)
+
+
+def resolve_upstream(name: str, upstream: Upstream, folder: Path, workspace: str) -> UpstreamSpec:
+    """Raises PolicyError."""
+    problems: list[Problem] = []
+    at = ("upstreams", name)
+
+    def fill(text: str, *path: str | int) -> str:
+        return expand(text, (*at, *path), workspace, problems)
+
+    command = upstream.command and fill(upstream.command, "command")
+    spec = UpstreamSpec(
+        command=from_folder(folder, command) if command and "/" in command else command,
+        args=tuple(fill(text, "args", index) for index, text in enumerate(upstream.args)),
+        env=tuple((key, fill(text, "env", key)) for key, text in sorted(upstream.env.items())),
+        cwd=from_folder(folder, fill(upstream.cwd or ".", "cwd")),
+        url=upstream.url and fill(upstream.url, "url"),
+        headers=tuple((key, fill(text, "headers", key)) for key, text in sorted(upstream.headers.items())),
+        timeout=upstream.timeout,
+        prefix=upstream.prefix,
+        relay=upstream.relay,
+    )
+    if command == "":
+        problems.append(Problem((*at, "command"), "the command is empty; set the variable that it names"))
+    if spec.url is not None and not problems:
+        try:
+            check_http_url(spec.url)
+        except ValueError as error:
+            problems.append(Problem((*at, "url"), f"the url is not valid; {error}"))
+    for key, value in spec.headers:
+        if re.search(r"[\r\n\0]", key + value):
+            problems.append(Problem((*at, "headers", key), f"the header {key} has a line break; remove it"))
+    if problems:
+        raise PolicyError(problems)
+    return spec
