@@ -1,0 +1,55 @@
+"""The outcomes in print."""
+
+from collections.abc import Collection
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from proxy.demo.outcome import Outcome
+
+INTRODUCTION = (
+    "An agent manages Beacon Mobility's campaign cmp_42, at USD 1,000 a day, through Second Key. The policy lets it "
+    "read and forbids it to publish. A budget may move by 10% at most, and only once a media approver agrees."
+)
+
+
+class Report:
+    def __init__(self) -> None:
+        # Text from the agent and the upstream is printed, so nothing may be read as markup.
+        self._console = Console(markup=False, highlight=False, emoji=False)
+
+    def begin(self) -> None:
+        self._console.print("The Beacon scenario", style="bold")
+        self._console.print(INTRODUCTION)
+
+    def show(self, outcome: Outcome) -> None:
+        mark = ("FAIL ", "bold red") if outcome.mismatches else ("ok   ", "bold green")
+        self._console.print()
+        self._console.print(Text.assemble(mark, (outcome.title, "bold")), soft_wrap=True)
+        if outcome.events:
+            self._line("events", " > ".join(outcome.events))
+        if outcome.ended_by:
+            self._line("ended ", outcome.ended_by, "cyan")
+        for note in outcome.notes:
+            self._indented(Text(note, "dim"))
+        for mismatch in outcome.mismatches:
+            self._indented(Text(mismatch, "red"))
+        if outcome.exhibit:
+            self._console.print()
+            for line in outcome.exhibit.splitlines():
+                self._console.print(Text.assemble(("     | ", "dim"), line), soft_wrap=True)
+
+    def end(self, outcomes: Collection[Outcome]) -> None:
+        failed = sum(bool(outcome.mismatches) for outcome in outcomes)
+        self._console.print()
+        if failed:
+            self._console.print(f"{failed} of {len(outcomes)} checks did not end as they must.", style="bold red")
+        else:
+            self._console.print(f"All {len(outcomes)} checks ended as they must.", style="bold green")
+
+    def _line(self, label: str, value: str, style: str = "") -> None:
+        self._indented(Text.assemble((f"{label}  ", "dim"), (value, style)))
+
+    def _indented(self, text: Text) -> None:
+        self._console.print(Padding(text, (0, 0, 0, 5), expand=False))
