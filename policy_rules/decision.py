@@ -6,7 +6,7 @@ from typing import Literal
 from policy_rules.spec import Effect
 from policy_rules.terms import Terms
 
-Reason = Literal["rule", "mode", "risk_default", "agent_tightened", "rule_error"]
+Reason = Literal["rule", "mode", "risk_default", "agent_tightened", "rule_error", "edited"]
 
 STRICTNESS: dict[Effect, int] = {"allow": 0, "review": 1, "deny": 2}
 

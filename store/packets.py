@@ -107,7 +107,7 @@ async def current(tx: Transaction, packet_id: str) -> Packet:
         return packet
     if packet.state is State.EFFECT_STARTED:
         return await move(tx, packet, State.EFFECT_UNKNOWN, "lease_lapsed")
-    return await move(tx, packet, State.EXPIRED, "timeout")
+    return await move(tx, packet, State.EXPIRED, "timeout", approved=packet.state is State.APPROVED or None)
 
 
 def overdue(packet: Packet, now: int) -> bool:

@@ -31,7 +31,11 @@ async def of(reader: Reader, packet: str) -> Payload:
 
 async def result(reader: Reader, packet: str) -> dict[str, Any] | None:
     """The JSON-RPC reply that settled the packet: an object with `result` or `error`."""
-    rows = await reader.rows("SELECT body FROM payloads WHERE packet = ? AND kind = ?", packet, RESULT)
+    return await part(reader, packet, RESULT)
+
+
+async def part(reader: Reader, packet: str, kind: str) -> dict[str, Any] | None:
+    rows = await reader.rows("SELECT body FROM payloads WHERE packet = ? AND kind = ?", packet, kind)
     return _object(rows[0][0]) if rows else None
 
 

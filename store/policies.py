@@ -4,9 +4,10 @@ from store.audit import Event
 from store.journal import ActivePolicy, Transaction
 
 
-async def activate(tx: Transaction, policy: ActivePolicy, version: str | None) -> None:
+async def activate(tx: Transaction, policy: ActivePolicy, version: str | None) -> bool:
+    """False if it was the active one already."""
     if tx.policy.hash == policy.hash:
-        return
+        return False
     await tx.rows(
         """INSERT INTO policies (tenant, hash, source) VALUES (?, ?, ?)
            ON CONFLICT (tenant) DO UPDATE SET hash = excluded.hash, source = excluded.source""",
@@ -16,3 +17,4 @@ async def activate(tx: Transaction, policy: ActivePolicy, version: str | None) -
     detail = {"hash": policy.hash, "previous": tx.policy.hash or None, "policy_version": version}
     tx.record(Event("policy_loaded", detail=detail))
     tx.policy = policy
+    return True

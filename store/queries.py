@@ -1,8 +1,9 @@
 """Ways to find packets."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from store.database import Reader, placeholders
+from store.database import Reader, Row, placeholders
 from store.packets import Packet, reread, select
 from store.states import State
 
@@ -126,3 +127,12 @@ async def overdue_ids(reader: Reader, now: int, limit: int) -> list[str]:
 async def sendable_on_approval(reader: Reader) -> list[Packet]:
     where = "tenant = ? AND state = 'approved' AND send = 'on_approval' ORDER BY created_at"
     return await select(reader, where, reader.tenant)
+
+
+async def unsent_fingerprints(reader: Reader) -> Sequence[Row]:
+    """The id, agent, tool and policy fingerprint of every packet that a change of policy could void."""
+    return await reader.rows(
+        """SELECT id, agent, tool, policy_fingerprint FROM packets
+           WHERE tenant = ? AND state IN ('pending_review', 'approved')""",
+        reader.tenant,
+    )

@@ -1,4 +1,4 @@
-"""Who a reviewer's token belongs to. The configuration holds only hashes."""
+"""Who a token belongs to. The configuration holds only hashes."""
 
 import hashlib
 import hmac
@@ -6,6 +6,9 @@ import secrets
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from policy_rules import Agent, Reviewer
     from proxy.config import Config
 
 PREFIX = "2key_"  # lets secret scanners, and the card's own masking, recognise a token
@@ -20,10 +23,18 @@ def token_hash(token: str) -> str:
 
 
 def reviewer_for(config: "Config", token: str) -> str | None:
+    return _owner(config.policy.spec.reviewers, token)
+
+
+def agent_for(config: "Config", token: str) -> str | None:
+    return _owner(config.policy.spec.agents, token)
+
+
+def _owner(holders: "Mapping[str, Agent | Reviewer]", token: str) -> str | None:
     if not token:
         return None
     given = token_hash(token)
-    for name, reviewer in config.policy.spec.reviewers.items():
-        if reviewer.token_sha256 and hmac.compare_digest(reviewer.token_sha256.lower(), given):
+    for name, holder in holders.items():
+        if holder.token_sha256 and hmac.compare_digest(holder.token_sha256.lower(), given):
             return name
     return None

@@ -1,0 +1,68 @@
+"""What must still be true for an approval to be used."""
+
+from typing import Any, NamedTuple
+
+from policy_rules import Plan, Refusal, Scope
+from proxy.config import Config
+from proxy.gate.approvers import quorum_met
+from proxy.upstreams.tool import Tool, fingerprint
+from proxy.upstreams.upstream import Upstream
+from proxy.wire.messages import Json
+from store.canonical import canonical
+from store.packets import Packet, digest_of
+from store.payloads import Payload
+from store.votes import Vote
+
+
+class Invalid(NamedTuple):
+    """The approval is not for the call as it now stands."""
+
+    reason: str
+    detail: dict[str, Any]
+    definition: Json | None = None  # what a changed tool has become
+
+
+def check_digest(packet: Packet, payload: Payload, votes: list[Vote]) -> Invalid | None:
+    observed = digest_of(packet, payload)
+    for expected in [*(vote.digest for vote in votes), packet.digest]:
+        if observed != expected:
+            return Invalid("digest_mismatch", {"expected": expected, "observed": observed})
+    return None
+
+
+def check_policy(config: Config, packet: Packet, payload: Payload, votes: list[Vote]) -> tuple[Plan, Scope] | Invalid:
+    plan = config.policy.plan(packet.agent, packet.tool)
+    if plan is None or plan.fingerprint != packet.policy_fingerprint:
+        return Invalid("policy_changed", {})
+    if packet.tool.partition(".")[0] not in config.upstream_names:
+        return Invalid("tool_changed", {"changed": ["removed"]})
+    if not quorum_met(config, packet, votes):
+        return Invalid("reviewer_unauthorized", {})
+    scope = config.scope(plan, payload.arguments, packet.workspace)
+    if isinstance(scope, Refusal):
+        return Invalid(scope.reason, {})
+    if scope.paths != payload.context["paths"]:  # a link now leads somewhere else
+        return Invalid("facts_changed", {"changed": ["paths"]})
+    return plan, scope
+
+
+def check_tool(packet: Packet, payload: Payload, upstream: Upstream, tool: Tool | None) -> Invalid | None:
+    if tool is None:
+        return Invalid("tool_changed", {"changed": ["removed"]})
+    if fingerprint(tool.definition, upstream.spec) == packet.tool_fingerprint:
+        return None
+    changed = _differing(payload.context["definition"], tool.definition)
+    return Invalid("tool_changed", {"changed": changed or ["upstream"]}, tool.definition if changed else None)
+
+
+def check_facts(plan: Plan, scope: Scope, payload: Payload, reread: Json) -> Invalid | None:
+    facts = payload.facts | reread
+    if changed := _differing(payload.facts, facts):
+        return Invalid("facts_changed", {"changed": changed})
+    decision = plan.decide(scope, facts)
+    return Invalid(decision.reason, {"rule": decision.rule}) if decision.effect == "deny" else None
+
+
+def _differing(old: Json, new: Json) -> list[str]:
+    # By canonical JSON, since Python holds true and 1 to be equal.
+    return [key for key in old | new if canonical([key in old, old.get(key)]) != canonical([key in new, new.get(key)])]

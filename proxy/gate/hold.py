@@ -1,0 +1,83 @@
+"""Making a packet of a judged call."""
+
+from typing import Any
+
+from policy_rules import ExpressionError, Terms
+from proxy.gate.call import Call, Judgement
+from proxy.upstreams.tool import fingerprint
+from store import packets
+from store.canonical import call_key, sha256
+from store.journal import Transaction
+from store.packets import Packet
+from store.payloads import Payload
+
+
+async def hold(
+    tx: Transaction,
+    call: Call,
+    judgement: Judgement,
+    terms: Terms,
+    *,
+    earlier: str | None,
+    packet_id: str | None = None,
+    expires_at: int | None = None,
+    **context: Any,
+) -> Packet:
+    plan, decision = judgement.plan, judgement.decision
+    subject = _subject(judgement)
+    unordered = list(plan.entry.unordered)
+    draft = Packet(
+        id=packet_id or packets.new_id(),
+        tenant=tx.tenant,
+        agent=call.agent,
+        on_behalf_of=judgement.config.policy.spec.agents[call.agent].on_behalf_of,
+        run=call.run,
+        workspace=call.workspace,
+        tool=plan.tool,
+        risk=plan.risk,
+        call_key=call_key(tx.tenant, call.agent, plan.tool, call.arguments, unordered),
+        # With no subject, calls that check facts take turns per tool, or each could pass on what the other changes.
+        subject_key=sha256([subject] if subject is not None else plan.tool)
+        if subject is not None or plan.facts
+        else None,
+        unordered=unordered,
+        terms=terms.to_json(),
+        send=terms.send,
+        policy_fingerprint=plan.fingerprint,
+        tool_fingerprint=fingerprint(call.tool.definition, call.upstream.spec),
+        earlier=earlier,
+        created_at=tx.now,
+        expires_at=expires_at or tx.now + round(terms.expires * 1000),
+        reason=decision.reason,
+        detail={"rule": decision.rule} if decision.rule else {},
+    )
+    shown = _context(call, judgement, subject) | context
+    return await packets.create(tx, draft, Payload(call.arguments, judgement.facts, shown))
+
+
+def _subject(judgement: Judgement) -> str | None:
+    try:
+        return judgement.plan.subject(judgement.scope)
+    except ExpressionError:
+        return None
+
+
+def _context(call: Call, judgement: Judgement, subject: str | None) -> dict[str, Any]:
+    """What the card needs of the policy, which may have changed by the time that someone looks."""
+    plan, decision, policy = judgement.plan, judgement.decision, judgement.config.policy
+    sources = {fact.name: (fact.tool, policy.entry(fact.tool)) for fact in plan.facts}
+    return {
+        "why": {"reason": decision.reason, "rule": decision.rule, "message": decision.message},
+        "policy_version": policy.spec.policy_version,
+        "summary": plan.entry.summary,
+        "subject": subject,
+        "compare": plan.compare(judgement.scope, judgement.facts),
+        "recipients": judgement.scope.recipients,
+        "paths": judgement.scope.paths,
+        "facts": {
+            name: {"tool": tool, "untrusted": entry is None or "untrusted" in entry.labels}
+            for name, (tool, entry) in sources.items()
+        },
+        "definition": call.tool.definition,
+        "edited": [],
+    }

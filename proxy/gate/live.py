@@ -1,0 +1,112 @@
+"""The configuration in force. It is reloaded whole or not at all, and kept in step with the store's."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+from proxy.config import Config, ConfigError, load
+from store import packets, policies, queries
+from store.audit import Event
+from store.database import StoreError
+from store.journal import ActivePolicy, Journal, Transaction
+from store.states import State
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+SETTLE_SECONDS = 0.05
+
+
+class LivePolicy:
+    def __init__(self, config: Config, journal: Journal, vet: Callable[[Config], None] | None = None) -> None:
+        self.config = config
+        self.error: str | None = None  # why the file on disk is not the one in force
+        self.listeners: list[Callable[[Config], None]] = []
+        self._journal = journal
+        self._vet = vet
+        self._source = f"{socket.gethostname()}:{config.path.resolve()}"
+        self._read_at: object = None
+        self._lock = asyncio.Lock()
+
+    async def activate(self, config: Config) -> None:
+        """Make this the policy of every process on the store, and void the open packets that it changes."""
+
+        async def work(tx: Transaction) -> None:
+            if await policies.activate(tx, ActivePolicy(config.hash, self._source), config.policy.spec.policy_version):
+                await _void_outdated(tx, config)
+
+        await self._journal.write(work)
+
+    async def reconcile(self) -> bool:
+        """Whether this process has the store's active policy, after rereading its file if it had not."""
+        await self._journal.refresh()
+        if self._journal.policy.hash != self.config.hash:
+            await self._reload()
+        return self._journal.policy.hash == self.config.hash
+
+    async def watch(self) -> None:
+        """Reload on change, until cancelled. Asking for the file's state also sees a swapped link or mount."""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            if self._stamp() != self._read_at:
+                with suppress(StoreError):
+                    await self._reload()
+
+    async def _reload(self) -> None:
+        async with self._lock:
+            stamp, config = self._stamp(), self.config
+            if stamp != self._read_at:
+                await asyncio.sleep(SETTLE_SECONDS)
+                try:
+                    config = await asyncio.to_thread(self._load)
+                except ConfigError as error:
+                    if self._stamp() == stamp:
+                        self._read_at = stamp
+                        self._reject(str(error))
+                    return
+                if self._stamp() != stamp:
+                    return  # still being written, and half a file may be a valid, looser policy
+                self.error = None
+            # An unchanged file that differs from the active policy is stale, unless that policy came from this file.
+            if config.hash != self.config.hash or (
+                not self.error and self._journal.policy.source in ("", self._source)
+            ):
+                await self.activate(config)
+            self._read_at = stamp
+            if (config.hash, config.public_url) != (self.config.hash, self.config.public_url):
+                log.info("reloaded %s", config.path)
+                self.config = config
+                for listener in self.listeners:
+                    listener(config)
+
+    def _load(self) -> Config:
+        config = load(self.config.path)
+        for key in ("store", "tenant", "listen"):
+            if getattr(config, key) != getattr(self.config, key):
+                raise ConfigError(f"{config.path}: `{key}` cannot change while the proxy runs; restart it")
+        if self._vet:
+            self._vet(config)
+        return config
+
+    def _reject(self, why: str) -> None:
+        self.error = why
+        log.error("the changed configuration was not loaded, and the one before it stays in force: %s", why)
+        self._journal.note(Event("policy_rejected", detail={"active": self._journal.policy.hash}))
+
+    def _stamp(self) -> object:
+        try:
+            stat = self.config.path.stat()
+        except OSError as error:
+            return error.errno
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+async def _void_outdated(tx: Transaction, config: Config) -> None:
+    for packet_id, agent, tool, fingerprint in await queries.unsent_fingerprints(tx):
+        plan = config.policy.plan(agent, tool)
+        if plan is None or plan.fingerprint != fingerprint:
+            packet = await packets.current(tx, packet_id)
+            if packet.state is not State.EXPIRED:
+                await packets.move(tx, packet, State.APPROVAL_INVALID, "policy_changed")

@@ -1,0 +1,143 @@
+"""What an agent is told: what did not happen, why, and what to do next.
+
+A call that did not run is `isError` with text alone. With any `structuredContent`, some official clients throw
+when the tool has an output schema.
+"""
+
+from collections.abc import Callable
+
+from proxy.gate.call import Blocked
+from proxy.gate.resume import Standing
+from proxy.text import timestamp
+from proxy.wire.messages import Json, failure, object_at
+from proxy.wire.peer import Lost
+from store.packets import Packet
+from store.states import State
+
+STATUS = "second-key/status"
+REFUSED = -31000  # outside the range that JSON-RPC and MCP reserve
+
+_LATER = "Try again later."
+_ADVICE = {
+    "invalid_arguments": "Correct the arguments and call again.",
+    "fact_unavailable": "Check the arguments, or try again later.",
+    "upstream_unavailable": _LATER,
+    "store_unavailable": _LATER,
+    "policy_stale": "Tell the user.",
+    "unknown_packet": "Call approval_resume without a packet to list yours.",
+    "run_mismatch": "Make the call itself to ask for a new approval.",
+    "digest_mismatch": "Call approval_resume without arguments to see how it ended.",
+}
+_VOIDED = {
+    "digest_mismatch": "the arguments are not the ones that were put up for review",
+    "policy_changed": "the policy changed while it waited",
+    "facts_changed": "the facts that the reviewer saw have changed",
+    "tool_changed": "the tool changed while it waited",
+    "reviewer_unauthorized": "an approver no longer has the right to approve it",
+}
+_ASK_AGAIN = "If it is still wanted, make the call again for a new review."
+
+
+def blocked(why: Blocked) -> Json:
+    rule = f" (rule {why.detail['rule']})" if why.detail.get("rule") else ""
+    advice = _ADVICE.get(why.reason, "Do not retry it or work around it; tell the user.")
+    text = f"Second Key blocked this call, so it was not run{rule}. {why.message} {advice}"
+    return _not_run(text, {"state": "blocked", "reason": why.reason, **why.detail})
+
+
+def lost(upstream: str, why: Lost) -> Json:
+    text = (
+        f"The call was sent to {upstream}, but {why}. It may or may not have taken effect, and Second Key did not "
+        "send it again. Check before you repeat it."
+    )
+    return _not_run(text, {"state": State.EFFECT_UNKNOWN.value, "reason": "no_reply"})
+
+
+def as_error(reply: Json) -> Json:
+    """One of these replies, for a method whose result cannot say that it failed."""
+    result = reply["result"]
+    return failure(REFUSED, result["content"][0]["text"], result["_meta"])
+
+
+class PacketReplies:
+    def __init__(self, base_url: Callable[[], str]) -> None:
+        self._base_url = base_url
+
+    def url(self, packet: Packet) -> str:
+        return f"{self._base_url()}/packets/{packet.id}"
+
+    def status(self, packet: Packet, context: Json) -> Json:
+        status = {
+            "state": packet.state.value,
+            "reason": packet.reason,
+            "rule": packet.detail.get("rule") or object_at(context, "why").get("rule"),
+            "packet": packet.id,
+            "digest": packet.digest,
+            "expires_at": timestamp(packet.expires_at),
+            "url": self.url(packet),
+            "edited": context.get("edited") or None,
+            **{key: packet.detail.get(key) for key in ("note", "expected", "observed", "changed")},
+        }
+        return {key: value for key, value in status.items() if value is not None}
+
+    def reply(self, standing: Standing, *, mark_replay: bool = False) -> Json:
+        packet, context, reply = standing.packet, standing.context, standing.reply
+        status = self.status(packet, context)
+        if standing.obstacle and packet.state is State.APPROVED:
+            status["reason"] = standing.obstacle.reason
+        if mark_replay and standing.replayed and packet.state in (State.EFFECT_SUCCEEDED, State.EFFECT_FAILED):
+            status["replayed"] = True
+        edited = context.get("edited")
+        edits = [f"A reviewer changed these arguments before approving: {', '.join(edited)}."] if edited else []
+        if reply is None:
+            return _not_run(" ".join([self.text(standing), *edits, f"Packet {packet.id}: {status['url']}"]), status)
+        if "error" in reply:
+            data = reply["error"].get("data", {})
+            return {"error": {**reply["error"], "data": {**data, STATUS: status}}} if isinstance(data, dict) else reply
+        result = {**reply["result"], "_meta": {**object_at(reply["result"], "_meta"), STATUS: status}}
+        if edits and isinstance(content := result.get("content", []), list):
+            result["content"] = [*content, {"type": "text", "text": edits[0]}]
+        return {"result": result}
+
+    def text(self, standing: Standing) -> str:
+        packet = standing.packet
+        resume = f'call approval_resume with {{"packet": "{packet.id}"}}'
+        note = f" The reviewer's note: {packet.detail['note']}" if packet.detail.get("note") else ""
+        match packet.state:
+            case State.PENDING_REVIEW:
+                return (
+                    f"This call has not run: it needs a person's approval by {timestamp(packet.expires_at)}. "
+                    f"{object_at(standing.context, 'why').get('message', '')} Give the user the link below, then "
+                    f"{resume} to wait for the decision and get the result. Do not work around the review."
+                )
+            case State.APPROVED:
+                why = f" {standing.obstacle.message}" if standing.obstacle else ""
+                return f"This call is approved, but has not run yet.{why} To try again, {resume}."
+            case State.EFFECT_STARTED:
+                return f"This call is approved and is running now. To get its result, {resume}."
+            case State.DENIED:
+                return f"A reviewer denied this call, so it was not run. Do not retry it or work around it.{note}"
+            case State.EXPIRED:
+                late = "approved, but not resumed in time" if packet.detail.get("approved") else "not approved in time"
+                return f"This call was {late}, so it was not run. {_ASK_AGAIN}"
+            case State.CANCELLED:
+                return f"This call was withdrawn, so it was not run.{note}"
+            case State.EFFECT_UNKNOWN:
+                then = (
+                    f"It has an idempotency key, so it is safe to {resume} to settle it."
+                    if standing.can_resend
+                    else "Do not repeat it. A reviewer must check what happened and resolve it."
+                )
+                return f"This call may have been sent, but its outcome is unknown: it may have taken effect. {then}"
+            case State.EFFECT_SUCCEEDED:
+                return f"A reviewer has confirmed that this call took effect, so do not repeat it.{note}"
+            case State.EFFECT_FAILED:
+                return f"A reviewer has confirmed that this call failed.{note}"
+            case _:
+                why = _VOIDED.get(packet.reason, "the policy now forbids it")
+                changed = f" ({', '.join(packet.detail['changed'])})" if packet.detail.get("changed") else ""
+                return f"This call was not run, and its approval is void: {why}{changed}. {_ASK_AGAIN}"
+
+
+def _not_run(text: str, status: Json) -> Json:
+    return {"result": {"content": [{"type": "text", "text": text}], "isError": True, "_meta": {STATUS: status}}}

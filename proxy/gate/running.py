@@ -1,0 +1,80 @@
+"""Putting a proxy together, and stopping it in the right order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from proxy.config import Config
+from proxy.gate import approval_tools
+from proxy.gate.admit import Gate
+from proxy.gate.call import Parts
+from proxy.gate.front import Front
+from proxy.gate.live import LivePolicy
+from proxy.gate.replies import PacketReplies
+from proxy.gate.resume import Resumer
+from proxy.gate.send import Sender
+from proxy.gate.sweep import Sweeper
+from proxy.gate.tools import Tools
+from proxy.upstreams.pool import Pool
+from store.journal import open_journal
+
+
+class Placement(NamedTuple):
+    """What the command line says of where a proxy runs."""
+
+    workspace: str
+    listen: tuple[str, int]
+    run: str | None = None  # overrides what a request says
+    default_run: str = ""
+
+
+class Proxy(NamedTuple):
+    parts: Parts
+    front: Front
+    stop_waiting: Callable[[], None]
+
+
+@asynccontextmanager
+async def open_parts(
+    config: Config, workspace: str, vet: Callable[[Config], None] | None = None
+) -> AsyncIterator[Parts]:
+    async with open_journal(config.store, config.tenant) as journal:
+        live = LivePolicy(config, journal, vet)
+        pool = Pool(config, workspace, reserved=approval_tools.SCHEMAS)
+        live.listeners.append(pool.reconfigure)
+        try:
+            yield Parts(journal, live, pool)
+        finally:
+            await pool.close()
+
+
+@asynccontextmanager
+async def open_proxy(config: Config, placement: Placement) -> AsyncIterator[Proxy]:
+    def vet(candidate: Config) -> None:
+        for name in candidate.upstream_names:
+            candidate.upstream(name, placement.workspace)
+
+    vet(config)
+    async with open_parts(config, placement.workspace, vet) as parts:
+        await parts.live.activate(config)
+        gate, sender = Gate(parts), Sender(parts)
+        await gate.start()
+        resumer = Resumer(parts, sender)
+        packet_replies = PacketReplies(lambda: parts.live.config.public_url or local_url(placement.listen))
+        front = Front(parts, Tools(parts, gate, resumer, packet_replies), placement.run, placement.default_run)
+        chores = [parts.journal.follow(), parts.live.watch(), Sweeper(parts, sender).run()]
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(chore) for chore in chores]
+                yield Proxy(parts, front, resumer.stop_waiting)
+                for task in tasks:
+                    task.cancel()
+        finally:
+            await sender.drain()
+
+
+def local_url(listen: tuple[str, int]) -> str:
+    host, port = listen
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

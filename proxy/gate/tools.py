@@ -1,0 +1,109 @@
+"""`tools/list` and `tools/call`."""
+
+import itertools
+from collections.abc import Callable
+
+from mcp_types import INVALID_PARAMS
+
+from proxy.gate import approval_tools, idempotency, replies
+from proxy.gate.admit import Gate, Held
+from proxy.gate.approval_tools import ApprovalTools
+from proxy.gate.call import UNCLASSIFIED, Blocked, Call, Parts
+from proxy.gate.forward import forward
+from proxy.gate.replies import PacketReplies
+from proxy.gate.resume import Resumer
+from proxy.upstreams.listing import TOOLS
+from proxy.wire import eras, sdk
+from proxy.wire.inbound import Request
+from proxy.wire.messages import Json, failure
+from proxy.wire.peer import Lost, NotSent
+from store.packets import Packet
+
+
+class Tools:
+    def __init__(self, parts: Parts, gate: Gate, resumer: Resumer, packet_replies: PacketReplies) -> None:
+        self._live = parts.live
+        self._pool = parts.pool
+        self._gate = gate
+        self._resumer = resumer
+        self._replies = packet_replies
+        self.own = ApprovalTools(parts.journal, resumer, packet_replies)
+
+    async def list(self, request: Request, run: str) -> Json:
+        await self._pool.roster(request.agent).gather(TOOLS)
+        roster, policy = self._pool.roster(request.agent), self._live.config.policy
+        tools = []
+        for name, (upstream, own_name, _) in roster.listed(TOOLS).items():
+            tool = upstream.tools[own_name]
+            plan = policy.plan(request.agent, tool.key)
+            if plan and not plan.only_denied:
+                definition = idempotency.hidden(plan, {**tool.definition, "name": name})
+                tools.append(eras.tool_for_handshake(definition) if request.session else definition)
+        # The policy may change at any time, so the list is never cacheable.
+        return {"result": {"tools": [*tools, approval_tools.RESUME, approval_tools.CANCEL]}}
+
+    async def call(self, request: Request, run: str) -> Json:
+        name, arguments = request.params.get("name"), request.params.get("arguments")
+        if arguments is None:
+            arguments = {}
+        if not isinstance(name, str) or not isinstance(arguments, dict):
+            return failure(INVALID_PARAMS, "tools/call needs a name, and an object as its arguments.")
+        if name in approval_tools.SCHEMAS:
+            return await self.own.call(name, request.agent, run, arguments, self._progress(request))
+        roster = self._pool.roster(request.agent)
+        try:
+            named = roster.known(TOOLS, name) or await roster.find(TOOLS, name)
+        except NotSent as error:
+            return await self._unrouted(request, name, Blocked("upstream_unavailable", f"{error}."))
+        if named is None:
+            refusal = await self._unrouted(request, name, UNCLASSIFIED)
+            return failure(INVALID_PARAMS, f"Unknown tool: {name[:200]}", refusal["result"]["_meta"])
+        upstream = named.upstream
+        tool = upstream.tools[named.own_name]
+        if tool.mirrored and (fault := self._header_fault(request, tool.key, tool.definition, arguments)):
+            return fault
+
+        async def relay(sent: Json) -> Json:
+            params = {**request.params, "name": tool.name}
+            if sent:
+                params["arguments"] = sent
+            return await forward(request, upstream, params, tool.headers(sent))
+
+        admission = await self._gate.admit(
+            Call(request.agent, run, self._pool.workspace, upstream, tool, arguments), relay
+        )
+        if isinstance(admission, dict):
+            return admission
+        if isinstance(admission, Held):
+            return await self._wait(request, run, admission)
+        return replies.lost(upstream.name, admission) if isinstance(admission, Lost) else replies.blocked(admission)
+
+    async def _wait(self, request: Request, run: str, held: Held) -> Json:
+        agent = self._live.config.policy.spec.agents.get(request.agent)
+        standing = await self._resumer.resume(held.packet, run, agent.wait if agent else 0, self._progress(request))
+        return self._replies.reply(standing, mark_replay=held.packet.collected_at is not None)
+
+    async def _unrouted(self, request: Request, name: str, why: Blocked) -> Json:
+        await self._gate.refuse(request.agent, name[:200].replace("\0", "\\0"), why)
+        return replies.blocked(why)
+
+    def _header_fault(self, request: Request, key: str, definition: Json, arguments: Json) -> Json | None:
+        if request.session or request.headers is None:
+            return None
+        plan = self._live.config.policy.plan(request.agent, key)
+        schema = (idempotency.hidden(plan, definition) if plan else definition).get("inputSchema")
+        fault = sdk.inbound.validate_mcp_param_headers(schema, arguments, request.headers)
+        return failure(fault.code, fault.message) if fault else None
+
+    def _progress(self, request: Request) -> Callable[[Packet], None] | None:
+        if (token := request.meta.get("progressToken")) is None:
+            return None
+        steps = itertools.count(1)
+
+        def report(packet: Packet) -> None:
+            message = f"Packet {packet.id} is {packet.state}: {self._replies.url(packet)}"
+            request.notify(
+                "notifications/progress", {"progressToken": token, "progress": next(steps), "message": message}
+            )
+
+        return report

@@ -1,0 +1,33 @@
+"""What a reviewer can do to a packet, and how it can be refused."""
+
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+
+class Approve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    digest: str
+    note: str | None = None
+    patch: list[dict[str, Any]] | None = None
+
+
+class Deny(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    note: str | None = None
+
+
+class Cancel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    note: str | None = None
+
+
+class Resolve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    outcome: Literal["succeeded", "failed"]
+    note: str
+
+
+Action = Approve | Deny | Cancel | Resolve
+
+
+class Rejection(NamedTuple):
+    status: int  # as in HTTP
+    reason: str
+    message: str

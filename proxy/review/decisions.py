@@ -1,0 +1,135 @@
+"""The one place where a reviewer's decision is taken."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from policy_rules import Decision, Terms
+from proxy.config import Config
+from proxy.gate.approvers import has_role, is_requester, quorum_met
+from proxy.gate.call import POLICY_STALE, Parts
+from proxy.gate.hold import hold
+from proxy.gate.running import open_parts
+from proxy.review.actions import Action, Approve, Cancel, Deny, Rejection, Resolve
+from proxy.review.edits import Edit, prepare
+from store import packets, queries, votes
+from store.journal import Transaction
+from store.packets import Packet
+from store.states import UNSENT, State
+
+__all__ = ["Approve", "Cancel", "Deny", "Desk", "Rejection", "Resolve", "open_desk"]
+
+_OPEN_TO = {
+    Approve: [State.PENDING_REVIEW],
+    Deny: [State.PENDING_REVIEW],
+    Cancel: UNSENT,
+    Resolve: [State.EFFECT_UNKNOWN],
+}
+_STALE = Rejection(409, POLICY_STALE.reason, POLICY_STALE.message)
+_EDITED = Decision("review", "edited", None, "A reviewer edited this call, and an edited call always needs a review.")
+
+
+class Desk:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self.journal = parts.journal
+        self.live = parts.live
+
+    async def decide(self, reviewer: str, packet_id: str, action: Action) -> Packet | Rejection:
+        """Gives the packet as it now is, or its successor after an edit. A refusal is audited, and changes nothing."""
+        if (seen := await packets.get(self.journal, packet_id)) is None:
+            return Rejection(404, "unknown_packet", "There is no such packet.")
+        await self.live.reconcile()
+        config = self.live.config
+        edit = None
+        if isinstance(action, Approve) and action.patch and not _objection(config, seen, reviewer, action):
+            edit = await prepare(self._parts, config, seen, action.patch)
+
+        async def work(tx: Transaction) -> Packet | Rejection:
+            packet = await packets.current(tx, packet_id)
+            outcome = (
+                _STALE if tx.policy.hash != config.hash else await _apply(tx, config, packet, reviewer, action, edit)
+            )
+            if isinstance(outcome, Rejection):
+                detail = {"reason": outcome.reason, "attempt": type(action).__name__.lower()}
+                tx.record(packet.event("refused", detail, reviewer))
+            return outcome
+
+        return await self.journal.write(work)
+
+
+@asynccontextmanager
+async def open_desk(config: Config) -> AsyncIterator[Desk]:
+    """A desk without a proxy. An edit starts the packet's upstream, in the packet's own workspace."""
+    async with open_parts(config, str(config.path.parent)) as parts:
+        yield Desk(parts)
+
+
+def _objection(config: Config, packet: Packet, reviewer: str, action: Action) -> Rejection | None:
+    if is_requester(config, packet, reviewer):
+        # Stopping one's own call takes no role.
+        if isinstance(action, Approve | Resolve):
+            return Rejection(403, "self_approval", "This call was made on your behalf, so someone else must decide it.")
+    elif not has_role(config, packet, reviewer):
+        needed = " and ".join(map(str, Terms.from_json(packet.terms).demands))
+        return Rejection(403, "reviewer_unauthorized", f"This call needs {needed}.")
+    if packet.state is State.EXPIRED:
+        return Rejection(409, "timeout", "This packet has expired.")
+    if packet.state not in _OPEN_TO[type(action)]:
+        reason = packet.reason if packet.state is State.APPROVAL_INVALID else "wrong_state"
+        return Rejection(409, reason, f"This packet is {packet.state} ({packet.reason}).")
+    if isinstance(action, Approve) and action.digest != packet.digest:
+        return Rejection(409, "digest_mismatch", "That is not this packet's digest. Look at the call again.")
+    return None
+
+
+async def _apply(
+    tx: Transaction, config: Config, packet: Packet, reviewer: str, action: Action, edit: Edit | Rejection | None
+) -> Packet | Rejection:
+    if objection := _objection(config, packet, reviewer, action):
+        return objection
+    if isinstance(edit, Rejection):
+        return edit
+    match action:
+        case Deny():
+            return await packets.move(tx, packet, State.DENIED, "reviewer_denied", reviewer, note=action.note)
+        case Cancel():
+            return await packets.move(tx, packet, State.CANCELLED, "reviewer_cancelled", reviewer, note=action.note)
+        case Resolve():
+            state = State(f"effect_{action.outcome}")
+            return await packets.move(tx, packet, state, "reviewer_resolved", reviewer, note=action.note)
+    voted_on = await _supersede(tx, packet, reviewer, edit) if edit else packet
+    return voted_on if isinstance(voted_on, Rejection) else await _vote(tx, config, voted_on, reviewer, action.note)
+
+
+async def _supersede(tx: Transaction, packet: Packet, reviewer: str, edit: Edit) -> Packet | Rejection:
+    if twin := await queries.open_duplicate(tx, edit.call_key, packet.run):
+        return Rejection(422, "duplicate_call", f"The edited call is the same as the open packet {twin.id}.")
+    judgement, successor = edit.judgement, packets.new_id()
+    terms = Terms.from_json(packet.terms).merge(judgement.plan.terms(judgement.scope, judgement.facts))
+    if judgement.decision.effect == "allow":
+        judgement = replace(judgement, decision=_EDITED)
+    await packets.move(tx, packet, State.SUPERSEDED, "edited", reviewer, successor=successor)
+    return await hold(
+        tx,
+        edit.call,
+        judgement,
+        terms,
+        earlier=packet.id,
+        packet_id=successor,
+        expires_at=packet.expires_at,
+        edited=edit.fields,
+    )
+
+
+async def _vote(tx: Transaction, config: Config, packet: Packet, reviewer: str, note: str | None) -> Packet | Rejection:
+    cast = await votes.of(tx, packet.id)
+    if any(vote.reviewer == reviewer for vote in cast):
+        return Rejection(409, "already_voted", "You have approved this call already. It waits for someone else.")
+    vote = votes.Vote(reviewer, packet.digest, note, tx.now)
+    await votes.add(tx, packet.id, vote)
+    detail = {"digest": packet.digest} | ({"note": note} if note else {})
+    if quorum_met(config, packet, [*cast, vote]):
+        return await packets.move(tx, packet, State.APPROVED, "reviewer_approved", reviewer, **detail)
+    tx.record(packet.event("vote", detail, reviewer))
+    return packet

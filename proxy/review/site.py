@@ -1,0 +1,117 @@
+"""The HTTP server on `listen`. Of several processes on one store, whichever can bind the address serves it."""
+
+import asyncio
+import errno
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from proxy.gate.running import local_url
+from proxy.review import api
+from proxy.review.decisions import Desk
+from proxy.wire import sdk
+
+log = logging.getLogger(__name__)
+
+TAKEOVER_SECONDS = 0.5
+GRACE_SECONDS = 5
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_WHO_IS_ASKED = (b"host", b"origin")
+
+
+class Site:
+    def __init__(self, desk: Desk, listen: tuple[str, int], mcp: ASGIApp | None) -> None:
+        self._live = desk.live
+        self._listen = listen
+        self._mcp = mcp
+        self._review = Starlette(routes=[Route("/healthz", _health), *api.routes(desk)])
+        self._accepted: object = None  # the last Host and Origin that passed, which is nearly always the next too
+        desk.live.listeners.append(lambda _: setattr(self, "_accepted", None))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        asked = [header for header in scope["headers"] if header[0] in _WHO_IS_ASKED]
+        app: ASGIApp = self._mcp if self._mcp and scope["path"] in ("/mcp", "/mcp/") else self._review
+        if asked != self._accepted and scope["path"] != "/healthz":
+            if refusal := await self._foreign(Request(scope)):
+                app = refusal
+            else:
+                self._accepted = asked
+        await app(scope, receive, send)
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        """Raises OSError if the address can never be bound."""
+        if listener := await self._bind(stop):
+            log.info("serving %s on %s", "MCP at /mcp and reviews" if self._mcp else "reviews", local_url(self._listen))
+            config = uvicorn.Config(
+                self,
+                interface="asgi3",
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                date_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=GRACE_SECONDS,
+            )
+            await _Server(config, stop).serve([listener])
+
+    async def _bind(self, stop: asyncio.Event) -> socket.socket | None:
+        said = False
+        while not stop.is_set():
+            try:
+                return socket.create_server(
+                    self._listen, family=socket.AF_INET6 if ":" in self._listen[0] else socket.AF_INET
+                )
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+            if not said:
+                said = True
+                log.warning("%s:%d is in use; this process takes it over when it is free", *self._listen)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), TAKEOVER_SECONDS)
+        return None
+
+    async def _foreign(self, request: Request) -> Response | None:
+        """Refuse what a web page could send here, by DNS rebinding or from its own origin."""
+        urls = [urlsplit(url) for url in (local_url(self._listen), self._live.config.public_url) if url]
+        settings = sdk.transport_security.TransportSecuritySettings(
+            allowed_hosts=[*_LOOPBACK, *(f"{host}:*" for host in _LOOPBACK), *(url.netloc for url in urls)],
+            allowed_origins=[
+                *(f"http://{host}:*" for host in _LOOPBACK),
+                *(f"{it.scheme}://{it.netloc}" for it in urls),
+            ],
+        )
+        refusal = await sdk.transport_security.TransportSecurityMiddleware(settings).validate_request(request)
+        advice = "This Host or Origin is not the proxy's. If it should be, set public_url in the configuration.\n"
+        return PlainTextResponse(advice, refusal.status_code) if refusal else None
+
+
+class _Server(uvicorn.Server):
+    """Stops when the proxy does, and leaves signals to it."""
+
+    def __init__(self, config: uvicorn.Config, stop: asyncio.Event) -> None:
+        super().__init__(config)
+        self._stop = stop
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        await self._stop.wait()
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"status": "ok"})

@@ -1,0 +1,61 @@
+"""Every upstream connection of this process. Agents never share one."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection
+
+from proxy.config import Config, ConfigError, UpstreamSpec
+from proxy.upstreams.audience import Audience
+from proxy.upstreams.listing import KINDS
+from proxy.upstreams.roster import Roster
+from proxy.upstreams.upstream import Upstream
+
+
+class Pool:
+    def __init__(self, config: Config, workspace: str, reserved: Collection[str] = ()) -> None:
+        self._config = config
+        self.workspace = workspace
+        self._reserved = reserved  # tool names that the proxy uses itself
+        self._upstreams: dict[tuple[str, str, UpstreamSpec], Upstream] = {}
+        self._retired: list[Upstream] = []
+        self._rosters: dict[str, Roster] = {}
+        self.audiences: dict[str, Audience] = defaultdict(Audience)
+
+    def roster(self, agent: str) -> Roster:
+        if agent not in self._rosters:
+            upstreams = [self.upstream(agent, name, self.workspace) for name in self._config.upstream_names]
+            self._rosters[agent] = Roster(upstreams, self._reserved)
+        return self._rosters[agent]
+
+    def upstream(self, agent: str, name: str, workspace: str) -> Upstream:
+        """A packet may come from another process's workspace, and its upstream is then the one for that folder."""
+        key = (agent, name, self._config.upstream(name, workspace))
+        if key not in self._upstreams:
+            self._upstreams[key] = Upstream(name, key[2], self.audiences[agent])
+        return self._upstreams[key]
+
+    def reconfigure(self, config: Config) -> None:
+        """Keep the connections that the new file leaves as they were."""
+        self._config = config
+        self._rosters.clear()
+        self._retired = [upstream for upstream in self._retired if not upstream.stopped]
+        for key in [key for key in self._upstreams if not self._configured(*key)]:
+            self._retired.append(self._upstreams.pop(key))
+            self._retired[-1].retire()
+        for audience in self.audiences.values():
+            for method in {kind.changed for kind in KINDS}:
+                audience.tell(method)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(upstream.close() for upstream in [*self._upstreams.values(), *self._retired]))
+
+    def _configured(self, agent: str, name: str, spec: UpstreamSpec) -> bool:
+        config = self._config
+        try:
+            return (
+                agent in config.policy.spec.agents
+                and name in config.upstream_names
+                and config.upstream(name, self.workspace) == spec
+            )
+        except ConfigError:
+            return False

@@ -1,0 +1,97 @@
+"""One agent's upstreams, merged under the names that its clients see."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from proxy.upstreams import names
+from proxy.upstreams.listing import TOOLS, Kind
+from proxy.upstreams.upstream import Upstream
+from proxy.wire.messages import Json
+from proxy.wire.peer import NotSent
+
+STRAGGLER_SECONDS = 2  # how long a list waits for a slow upstream when another has answered
+FIRST_SECONDS = 25  # and when none has
+RECHECK_SECONDS = 1  # how often an unknown name may cause a new reading
+
+
+class Named(NamedTuple):
+    """A tool or a prompt."""
+
+    upstream: Upstream
+    own_name: str
+    item: Json
+
+
+class _Names(NamedTuple):
+    sources: list[list[Json] | None]
+    listed: dict[str, Named]
+    callable: dict[str, Named]  # also under the marked name, which a client may know from a time of collision
+
+
+class Roster:
+    def __init__(self, upstreams: Sequence[Upstream], reserved: Collection[str]) -> None:
+        self.upstreams = upstreams
+        self._reserved = reserved
+        self._leads = {it: names.lead(it.name, it.spec.prefix, len(upstreams) == 1) for it in upstreams}
+        self._names: dict[Kind, _Names] = {}
+        self._loop = asyncio.get_running_loop()
+
+    async def gather(self, kind: Kind, among: Iterable[Upstream] | None = None, *, anew: bool = False) -> None:
+        """Bring a list up to date, without letting one bad upstream hold up the others."""
+        upstreams = list(self.upstreams if among is None else among)
+        now = self._loop.time()
+        for upstream in upstreams:
+            listing = upstream.listings[kind]
+            due = listing.started < now - RECHECK_SECONDS if anew else listing.fresh_until <= now
+            if (due or listing.items is None) and not upstream.backing_off:
+                upstream.refresh(kind)
+        listings = [upstream.listings[kind] for upstream in upstreams]
+        while reading := {it.reading: it.started for it in listings if it.reading}:
+            patience = STRAGGLER_SECONDS if any(it.items is not None for it in listings) else FIRST_SECONDS
+            if (left := min(max(reading.values()), now) + patience - self._loop.time()) <= 0:
+                break
+            await asyncio.wait(reading, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+        for listing in listings:
+            listing.missed = listing.missed or listing.items is None
+
+    def listed(self, kind: Kind) -> dict[str, Named]:
+        return self._current(kind).listed
+
+    def known(self, kind: Kind, name: str) -> Named | None:
+        return self._current(kind).callable.get(name)
+
+    async def find(self, kind: Kind, name: str) -> Named | None:
+        """Look for a name that is not `known`. Raises `NotSent` if the upstream that would have it is down."""
+        owners = [upstream for upstream, lead in self._leads.items() if name.startswith(lead[:55])]
+        await self.gather(kind, owners, anew=True)
+        if found := self.known(kind, name):
+            return found
+        for upstream in owners:
+            if upstream.listings[kind].items is None:
+                await asyncio.shield(upstream.refresh(kind))
+                if found := self.known(kind, name):
+                    return found
+        if down := next((it for it in owners if it.listings[kind].items is None), None):
+            raise NotSent(f"The upstream {down.name} is unavailable: {down.error or 'it has not listed what it has'}")
+        return None
+
+    def life(self, kind: Kind) -> int:
+        """For how many more milliseconds the merged list may be cached."""
+        until = min((upstream.listings[kind].fresh_until for upstream in self.upstreams), default=0)
+        return int(max(until - self._loop.time(), 0) * 1000)
+
+    def _current(self, kind: Kind) -> _Names:
+        current = self._names.get(kind)
+        sources = [upstream.listings[kind].items for upstream in self.upstreams]
+        if current is None or current.sources != sources:  # quick, since lists that are the same object are equal
+            entries = [
+                Named(upstream, item["name"], item)
+                for upstream, items in zip(self.upstreams, sources, strict=True)
+                for item in items or ()
+            ]
+            wanted = [(self._leads[it.upstream] + it.own_name, f"{it.upstream.name}.{it.own_name}") for it in entries]
+            listed = dict(zip(names.expose(wanted, self._reserved if kind is TOOLS else ()), entries, strict=True))
+            aliases = {names.marked(*it): entry for it, entry in zip(wanted, entries, strict=True)}
+            current = self._names[kind] = _Names(sources, listed, aliases | listed)
+        return current

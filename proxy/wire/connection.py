@@ -1,0 +1,121 @@
+"""A negotiated connection to an upstream, which takes the same requests whichever era it speaks."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from mcp_types import (
+    CLIENT_CAPABILITIES_META_KEY,
+    CLIENT_INFO_META_KEY,
+    LOG_LEVEL_META_KEY,
+    PROTOCOL_VERSION_META_KEY,
+)
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
+
+from proxy.wire import sdk
+from proxy.wire.messages import IMPLEMENTATION, Json, notification, object_at
+from proxy.wire.peer import Caller, NotSent, Peer, UpstreamError
+
+PROBE_SECONDS = 1.0
+_ENVELOPE = frozenset(
+    [PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, LOG_LEVEL_META_KEY]
+)
+_BARE_ENVELOPE = {
+    PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION,
+    CLIENT_CAPABILITIES_META_KEY: {},
+    CLIENT_INFO_META_KEY: IMPLEMENTATION,
+}
+
+
+class Rejected(NotSent):
+    """The upstream answered the handshake with an error."""
+
+    def __init__(self, error: Json) -> None:
+        super().__init__(f"it refused the handshake: {str(error.get('message'))[:200]}")
+        self.http_status = object_at(error, "data").get("http_status")
+
+
+class Outbound(NamedTuple):
+    """A request for an upstream. Its `_meta` may hold the modern envelope, whatever the upstream's era."""
+
+    method: str
+    params: Json
+    caller: Caller | None = None
+    headers: Mapping[str, str] | None = None  # the Mcp-Param-* headers that mirror its arguments
+    fresh: bool = False
+
+
+class Connection:
+    def __init__(self, peer: Peer, modern: bool, greeting: Json, over_http: bool) -> None:
+        self.peer = peer
+        self.modern = modern
+        self.capabilities = object_at(greeting, "capabilities")
+        self.instructions = greeting.get("instructions")
+        self._over_http = over_http
+
+    async def request(self, outbound: Outbound, seconds: float | None) -> Json:
+        method, params, caller, mirrored, fresh = outbound
+        meta = params.get("_meta", {})
+        headers = None
+        if self.modern:
+            params = {**params, "_meta": {**_BARE_ENVELOPE, **meta, PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION}}
+            if self._over_http:
+                headers = {**_routing_headers(method, params), **(mirrored or {})}
+        elif "_meta" in params:
+            params = {**params, "_meta": {key: value for key, value in meta.items() if key not in _ENVELOPE}}
+            if not params["_meta"]:
+                del params["_meta"]
+        return await self.peer.request(method, params, seconds, caller, headers, fresh)
+
+
+def _routing_headers(method: str, params: Json) -> dict[str, str]:
+    headers = {"mcp-protocol-version": LATEST_MODERN_VERSION, "mcp-method": method}
+    if key := sdk.inbound.NAME_BEARING_METHODS.get(method):
+        headers["mcp-name"] = sdk.inbound.encode_header_value(params[key])
+    return headers
+
+
+async def negotiate(peer: Peer, capabilities: Json, *, over_http: bool, probe: bool) -> Connection:
+    """Find the upstream's era. An old one may ignore the probe and a new one may be slow, so both get a chance."""
+    discovery = asyncio.ensure_future(_discover(peer, over_http) if probe else asyncio.sleep(0))
+    try:
+        await asyncio.wait([discovery], timeout=PROBE_SECONDS * (5 if over_http else 1))
+        if discovery.done() and (connection := discovery.result()):
+            return _settled(connection, LATEST_MODERN_VERSION)
+        try:
+            return await _initialize(peer, capabilities, over_http)
+        except Rejected:
+            if connection := await discovery:
+                return _settled(connection, LATEST_MODERN_VERSION)
+            raise
+    finally:
+        discovery.cancel()
+        await asyncio.gather(discovery, return_exceptions=True)
+
+
+async def _discover(peer: Peer, over_http: bool) -> Connection | None:
+    with suppress(UpstreamError):
+        reply = await Connection(peer, True, {}, over_http).request(Outbound("server/discover", {}), None)
+        versions = reply.get("result", {}).get("supportedVersions")
+        if isinstance(versions, list) and LATEST_MODERN_VERSION in versions:
+            return Connection(peer, True, reply["result"], over_http)
+    return None
+
+
+async def _initialize(peer: Peer, capabilities: Json, over_http: bool) -> Connection:
+    terms = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": capabilities, "clientInfo": IMPLEMENTATION}
+    reply = await peer.request("initialize", terms, None)
+    if "error" in reply:
+        raise Rejected(reply["error"])
+    version = reply["result"].get("protocolVersion")
+    if version not in HANDSHAKE_PROTOCOL_VERSIONS:
+        raise NotSent(f"it speaks protocol version {str(version)[:40]!r}, which Second Key does not")
+    connection = _settled(Connection(peer, False, reply["result"], over_http), version)
+    await peer.transport.send(notification("notifications/initialized"), None, False)
+    return connection
+
+
+def _settled(connection: Connection, version: str) -> Connection:
+    connection.peer.transport.negotiated(version)
+    return connection

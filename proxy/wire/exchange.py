@@ -1,0 +1,110 @@
+"""The answer to one HTTP request: a JSON body, or an event stream once anything must go out before the response."""
+
+import asyncio
+from collections.abc import Awaitable, Sequence
+from typing import TypeVar
+
+from starlette.types import Receive, Send
+
+from proxy.wire.messages import Json, encode
+
+T = TypeVar("T")
+Headers = Sequence[tuple[bytes, bytes]]
+
+WATCH_AFTER_SECONDS = 0.02
+KEEP_ALIVE_SECONDS = 10
+MAX_BACKLOG = 10_000
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-cache, no-transform"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+class Exchange:
+    __slots__ = ("_backlog", "_pump", "_receive", "_send", "_watcher", "headers")
+
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self._receive = receive
+        self._send = send
+        self._backlog: asyncio.Queue[bytes] | None = None
+        self._pump: asyncio.Task[None] | None = None
+        self._watcher: asyncio.Task[None] | None = None
+        self.headers: Headers = ()
+
+    async def body(self, limit: int) -> bytes | None:
+        """The request's body, or None if it is over the limit."""
+        parts, size = [], 0
+        while True:
+            message = await self._receive()
+            parts.append(message.get("body", b""))
+            size += len(parts[-1])
+            if size > limit:
+                return None
+            if not message.get("more_body"):
+                return b"".join(parts)
+
+    async def unless_left(self, work: Awaitable[T]) -> T | None:
+        """Await `work`; or cancel it and give None, if the client hangs up or the task is cancelled."""
+        task = asyncio.current_task()
+        assert task is not None
+        # Most requests are over before a watcher would have paid for itself.
+        timer = task.get_loop().call_later(WATCH_AFTER_SECONDS, self._start_watching, task)
+        try:
+            return await work
+        except asyncio.CancelledError:
+            task.uncancel()
+            self.keep_alive()
+            return None
+        finally:
+            timer.cancel()
+            if self._watcher:
+                self._watcher.cancel()
+
+    def push(self, message: Json) -> None:
+        if self._backlog is None or self._backlog.qsize() < MAX_BACKLOG or "id" in message:
+            self._stream(b"event: message\ndata: %b\n\n" % encode(message))
+
+    def keep_alive(self) -> None:
+        self._stream(b": keep-alive\n\n")
+
+    async def finish(self, status: int, message: Json | None = None) -> None:
+        if self._pump is not None:
+            if message is not None:
+                self.push(message)
+            self._stream(b"")
+            await self._pump
+            return
+        body = b"" if message is None else encode(message)
+        headers = [(b"content-length", b"%d" % len(body)), *self.headers]
+        if body:
+            headers.append((b"content-type", b"application/json"))
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        await self._send({"type": "http.response.body", "body": body})
+
+    def _stream(self, chunk: bytes) -> None:
+        if self._backlog is None:
+            self._backlog = asyncio.Queue()
+            self._pump = asyncio.create_task(self._drain(self._backlog))
+        self._backlog.put_nowait(chunk)
+
+    async def _drain(self, backlog: asyncio.Queue[bytes]) -> None:
+        await self._send({"type": "http.response.start", "status": 200, "headers": [*_STREAM_HEADERS, *self.headers]})
+        while chunk := await backlog.get():
+            await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await self._send({"type": "http.response.body"})
+
+    def _start_watching(self, task: asyncio.Task[object]) -> None:
+        self._watcher = asyncio.create_task(self._watch(task))
+
+    async def _watch(self, task: asyncio.Task[object]) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                    message = await self._receive()
+            except TimeoutError:
+                self.keep_alive()
+                continue
+            if message["type"] == "http.disconnect":
+                task.cancel()
+                return

@@ -1,0 +1,153 @@
+"""The Streamable HTTP endpoint, as a plain ASGI application, for both eras."""
+
+import asyncio
+import itertools
+import secrets
+from collections.abc import Callable
+
+from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.types import Receive, Scope, Send
+
+from proxy.wire.exchange import Exchange
+from proxy.wire.inbound import Request, Service, Session, begin, envelope_fault, has_envelope, respond
+from proxy.wire.messages import MAX_MESSAGE_BYTES, TOO_LARGE, Json, Malformed, decode, failure, response
+
+MAX_SESSIONS_PER_AGENT = 1000
+_MODERN_STATUS = {HEADER_MISMATCH: 400, MISSING_REQUIRED_CLIENT_CAPABILITY: 400, METHOD_NOT_FOUND: 404}
+
+
+class _Refused(Exception):
+    def __init__(self, status: int, text: str, code: int = INVALID_REQUEST) -> None:
+        self.status = status
+        self.reply = failure(code, text)
+
+
+class McpEndpoint:
+    def __init__(self, service: Service, agent_for: Callable[[str], str | None]) -> None:
+        self._service = service
+        self._agent_for = agent_for  # from a bearer token
+        self._sessions: dict[str, dict[str, Session]] = {}  # by agent, least recently used first
+        self._streams: dict[Session, asyncio.Event] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        exchange = Exchange(receive, send)
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        try:
+            agent = self._authenticate(headers, exchange)
+            if len(headers) != len(scope["headers"]):
+                _refuse_repeats([name.decode("latin-1") for name, _ in scope["headers"]])
+            if scope["method"] == "POST":
+                await self._post(agent, headers, exchange)
+            elif scope["method"] == "GET" and "mcp-session-id" in headers:
+                await self._stream(self._session(agent, headers), exchange)
+            elif scope["method"] == "DELETE" and "mcp-session-id" in headers:
+                self._session(agent, headers)
+                self._end(agent, headers["mcp-session-id"])
+                await exchange.finish(200)
+            else:
+                exchange.headers = [(b"allow", b"POST")]
+                raise _Refused(405, "Use POST.")
+        except Malformed as malformed:
+            await exchange.finish(400, malformed.response)
+        except _Refused as refused:
+            await exchange.finish(refused.status, response(None, refused.reply))
+
+    def end_streams(self) -> None:
+        for ended in self._streams.values():
+            ended.set()
+
+    def _authenticate(self, headers: dict[str, str], exchange: Exchange) -> str:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and (agent := self._agent_for(token.strip())) is not None:
+            return agent
+        exchange.headers = [(b"www-authenticate", b'Bearer realm="second-key"')]
+        raise _Refused(401, "Send an agent's token as 'Authorization: Bearer <token>'.")
+
+    async def _post(self, agent: str, headers: dict[str, str], exchange: Exchange) -> None:
+        if not headers.get("content-type", "").lower().startswith("application/json"):
+            raise _Refused(415, "The Content-Type must be application/json.")
+        if (body := await exchange.body(MAX_MESSAGE_BYTES)) is None:
+            raise _Refused(413, f"The message was refused: {TOO_LARGE}.")
+        message = decode(body)
+        version = headers.get("mcp-protocol-version")
+        modern = has_envelope(message) or not (version is None or version in HANDSHAKE_PROTOCOL_VERSIONS)
+        if "method" not in message or "id" not in message:
+            if not modern:
+                self._session(agent, headers).take(message, self._service)
+            await exchange.finish(202)
+        elif message["method"] == "initialize" and not has_envelope(message):
+            await self._initialize(message, agent, headers, exchange)
+        elif not modern:
+            session = self._session(agent, headers)
+            await self._in_session(Request(message, agent, session, exchange.push, headers), session, exchange)
+        elif fault := envelope_fault(message, headers):
+            await exchange.finish(400, response(message["id"], fault))
+        else:
+            request = Request(message, agent, None, exchange.push, headers)
+            answer = await exchange.unless_left(respond(self._service, request))
+            code = answer["error"].get("code") if answer and "error" in answer else None
+            await exchange.finish(_MODERN_STATUS.get(code, 200) if isinstance(code, int) else 200, answer)
+
+    async def _initialize(self, message: Json, agent: str, headers: dict[str, str], exchange: Exchange) -> None:
+        session = Session(agent)
+        if fault := begin(session, message.get("params") or {}):
+            await exchange.finish(400, response(message["id"], fault))
+            return
+        sessions = self._sessions.setdefault(agent, {})
+        if len(sessions) >= MAX_SESSIONS_PER_AGENT:
+            idle = next((key for key, old in sessions.items() if not old.running and old.send is None), None)
+            if idle is None:
+                raise _Refused(429, f"This agent has {MAX_SESSIONS_PER_AGENT} sessions in use, which is the limit.")
+            self._end(agent, idle)
+        session_id = secrets.token_urlsafe(24)
+        sessions[session_id] = session
+        exchange.headers = [(b"mcp-session-id", session_id.encode())]
+        await self._in_session(Request(message, agent, session, exchange.push, headers), session, exchange)
+
+    async def _in_session(self, request: Request, session: Session, exchange: Exchange) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        if session.running.setdefault(request.id, task) is not task:
+            raise Malformed(INVALID_REQUEST, "a request with this id is still open", request.id)
+        try:
+            answer = await exchange.unless_left(respond(self._service, request))
+        finally:
+            del session.running[request.id]
+        await exchange.finish(200, answer)
+
+    async def _stream(self, session: Session, exchange: Exchange) -> None:
+        """The session's stream for messages that belong to no request. A new one replaces the last."""
+        if session in self._streams:
+            self._streams[session].set()
+        ended = self._streams[session] = asyncio.Event()
+        session.send = exchange.push
+        exchange.keep_alive()
+        await exchange.unless_left(ended.wait())
+        if self._streams.get(session) is ended:
+            del self._streams[session]
+            session.send = None
+        await exchange.finish(200)
+
+    def _session(self, agent: str, headers: dict[str, str]) -> Session:
+        if (session_id := headers.get("mcp-session-id")) is None:
+            raise _Refused(400, "Send initialize first and then its Mcp-Session-Id, or the version in params._meta.")
+        sessions = self._sessions.get(agent, {})
+        if (session := sessions.pop(session_id, None)) is None:
+            raise _Refused(404, "The session is not known. Send initialize again.")
+        sessions[session_id] = session
+        return session
+
+    def _end(self, agent: str, session_id: str) -> None:
+        session = self._sessions[agent].pop(session_id)
+        session.close(self._service)
+        if session in self._streams:
+            self._streams[session].set()
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    """Readers that take the first copy and the last would disagree on what was asked."""
+    ours = sorted(name for name in names if name.startswith(("mcp-", "second-key-")))
+    for name, following in itertools.pairwise(ours):
+        if name == following:
+            raise _Refused(400, f"The header {name} appears more than once.", HEADER_MISMATCH)

@@ -1,0 +1,142 @@
+"""A client's request as a `Service` sees it, the same on every transport and in both eras."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from mcp_types import (
+    CLIENT_CAPABILITIES_META_KEY,
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    PROTOCOL_VERSION_META_KEY,
+)
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION
+
+from proxy.wire import eras, sdk
+from proxy.wire.messages import Json, failure, notification, object_at, reply_of, response
+
+log = logging.getLogger(__name__)
+
+Send = Callable[[Json], None]
+
+
+class Session:
+    """One client's connection: a stdio process, or an HTTP session of the handshake era."""
+
+    def __init__(self, agent: str, send: Send | None = None) -> None:
+        self.agent = agent
+        self.send = send  # for messages that belong to no request; None while the client has no stream for them
+        self.version: str | None = None  # set by `initialize`
+        self.capabilities: Json = {}
+        self.info: Json = {}
+        self.log_level: str | None = None
+        self.running: dict[object, asyncio.Task[Any]] = {}
+        self._asked: dict[object, asyncio.Future[Json]] = {}
+        self._ids = itertools.count(1)
+
+    async def ask(self, method: str, params: Json | None, send: Send) -> Json:
+        """Send the client a request and wait for its reply."""
+        question = next(self._ids)
+        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._asked[question] = answer
+        send({**notification(method, params), "id": question})
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            send(notification("notifications/cancelled", {"requestId": question}))
+            raise
+        finally:
+            del self._asked[question]
+
+    def take(self, message: Json, service: "Service") -> None:
+        """Take a message that gets no answer. Whatever it names, nothing is called for it."""
+        params = message.get("params") or {}
+        if "method" not in message:
+            if (answer := self._asked.get(message.get("id"))) and not answer.done():
+                answer.set_result(reply_of(message))
+        elif message["method"] != "notifications/cancelled":
+            service.notified(self, message["method"])
+        elif type(params.get("requestId")) in (int, str) and (task := self.running.get(params["requestId"])):
+            task.cancel()
+
+    def close(self, service: "Service") -> None:
+        for task in self.running.values():
+            task.cancel()
+        for answer in self._asked.values():
+            if not answer.done():
+                answer.set_result(failure(INTERNAL_ERROR, "The client has gone."))
+        service.closed(self)
+
+
+class Request:
+    __slots__ = ("agent", "capabilities", "headers", "id", "meta", "method", "params", "send", "session")
+
+    def __init__(
+        self, message: Json, agent: str, session: Session | None, send: Send, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self.id: int | str = message["id"]
+        self.method: str = message["method"]
+        self.params: Json = message.get("params") or {}
+        self.meta = object_at(self.params, "_meta")
+        self.agent = agent
+        self.session = session  # None in the modern era
+        self.send = send
+        self.headers = headers
+        self.capabilities = session.capabilities if session else object_at(self.meta, CLIENT_CAPABILITIES_META_KEY)
+
+    def notify(self, method: str, params: Json | None) -> None:
+        self.send(notification(method, params))
+
+    async def ask(self, method: str, params: Json | None) -> Json:
+        """Ask a handshake-era client something while this request is open."""
+        assert self.session is not None
+        return await self.session.ask(method, params, self.send)
+
+
+class Service(Protocol):
+    async def answer(self, request: Request) -> Json: ...
+
+    def notified(self, session: Session, method: str) -> None: ...
+
+    def closed(self, session: Session) -> None: ...
+
+
+def has_envelope(message: Json) -> bool:
+    return PROTOCOL_VERSION_META_KEY in object_at(message.get("params") or {}, "_meta")
+
+
+def envelope_fault(message: Json, headers: Mapping[str, str] | None = None) -> Json | None:
+    """The error for a modern request whose envelope or headers are wrong."""
+    name_param = "taskId" if message["method"].startswith("tasks/") else None
+    verdict = sdk.inbound.classify_inbound_request(message, headers=headers, name_param=name_param)
+    if isinstance(verdict, sdk.inbound.InboundLadderRejection):
+        return failure(verdict.code, verdict.message, verdict.data)
+    if not isinstance(verdict.client_capabilities, dict):
+        return failure(INVALID_PARAMS, f"{CLIENT_CAPABILITIES_META_KEY} must be an object")
+    return None
+
+
+def begin(session: Session, params: Json) -> Json | None:
+    """Take an `initialize` request's terms into the session, or give the error."""
+    wanted = params.get("protocolVersion")
+    if not isinstance(wanted, str):
+        return failure(INVALID_PARAMS, "initialize needs a protocolVersion")
+    session.version = wanted if wanted in HANDSHAKE_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION
+    session.capabilities = object_at(params, "capabilities")
+    session.info = object_at(params, "clientInfo")
+    return None
+
+
+async def respond(service: Service, request: Request) -> Json:
+    """The whole response to a request, in its client's era."""
+    try:
+        reply = await service.answer(request)
+        reply = eras.to_handshake(reply) if request.session else eras.to_modern(request.method, reply)
+    except RecursionError:
+        reply = failure(INVALID_PARAMS, "The request is nested too deeply.")
+    except Exception:
+        log.exception("%r failed", request.method)
+        reply = failure(INTERNAL_ERROR, "Second Key met an internal error; its log has the cause.")
+    return response(request.id, reply)

@@ -1,0 +1,246 @@
+"""JSON-RPC toward one upstream: matching its replies, progress and questions to the requests that are open."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from mcp_types import INTERNAL_ERROR
+
+from proxy.wire.framing import Oversize, id_in
+from proxy.wire.messages import TOO_LARGE, Json, Malformed, decode, failure, notification, reply_of, response
+
+log = logging.getLogger(__name__)
+
+
+class UpstreamError(Exception):
+    """A request got no reply."""
+
+
+class NotSent(UpstreamError):
+    """The upstream provably did not take the request."""
+
+
+class Lost(UpstreamError):
+    """The request may have arrived, and may have had its effect."""
+
+
+class Transport(Protocol):
+    async def open(self, peer: "Peer") -> None: ...
+
+    async def send(self, message: Json, headers: Mapping[str, str] | None, fresh: bool) -> None:
+        """Send a message. Whatever comes back goes to the peer's `receive`."""
+
+    def negotiated(self, version: str) -> None: ...
+
+    def cancels_by_message(self) -> bool: ...
+
+    async def close(self) -> None: ...
+
+
+class Caller(Protocol):
+    """The client for whom a request is made."""
+
+    @property
+    def client(self) -> object:
+        """Equal for callers that are one client."""
+
+    def notify(self, method: str, params: Json | None) -> None: ...
+
+    async def ask(self, method: str, params: Json | None) -> Json: ...
+
+
+class Owner(Protocol):
+    """Takes what belongs to no request."""
+
+    def notified(self, method: str, params: Json | None) -> None: ...
+
+    async def asked(self, method: str, params: Json | None, callers: list[Caller | None]) -> Json:
+        """Answer the upstream's question. `callers` are those of the requests that it could belong to."""
+
+    def disconnected(self, peer: "Peer", why: str) -> None: ...
+
+
+class _Open:
+    __slots__ = ("caller", "progress_token", "reply", "seconds", "timeout")
+
+    def __init__(self, reply: asyncio.Future[Json | Lost], caller: Caller | None, seconds: float | None) -> None:
+        self.reply = reply
+        self.caller = caller
+        self.seconds = seconds
+        self.timeout = asyncio.timeout(seconds)
+        self.progress_token: object = None
+
+    def wind(self, running: bool = True) -> None:
+        if self.seconds is not None and not self.timeout.expired():
+            self.timeout.reschedule(self.reply.get_loop().time() + self.seconds if running else None)
+
+
+class Peer:
+    def __init__(self, name: str, transport: Transport, owner: Owner) -> None:
+        self.name = name
+        self.transport = transport
+        self.gone: str | None = None  # why
+        self._owner = owner
+        self._open: dict[object, _Open] = {}
+        self._listens: set[int] = set()
+        self._questions: dict[object, asyncio.Task[None]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._ids = itertools.count(1)
+        self._loop = asyncio.get_running_loop()
+
+    @property
+    def busy(self) -> bool:
+        return len(self._open) > len(self._listens)
+
+    async def request(
+        self,
+        method: str,
+        params: Json,
+        seconds: float | None,
+        caller: Caller | None = None,
+        headers: Mapping[str, str] | None = None,
+        fresh: bool = False,
+    ) -> Json:
+        """Send a request once and give its reply. `seconds` is how long the upstream may stay silent on it."""
+        if self.gone:
+            raise NotSent(self.gone)
+        number = next(self._ids)
+        entry = self._open[number] = _Open(self._loop.create_future(), caller, seconds)
+        if "progressToken" in (meta := params.get("_meta", ())):
+            # Clients choose their tokens, so two may choose the same.
+            entry.progress_token = meta["progressToken"]
+            params = {**params, "_meta": {**meta, "progressToken": number}}
+        if method == "subscriptions/listen":
+            self._listens.add(number)
+        try:
+            async with entry.timeout:
+                message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+                await self.transport.send(message, headers, fresh)
+                reply = await entry.reply
+        except TimeoutError:
+            self._withdraw(number, method)
+            raise Lost(f"it gave no answer in {seconds:g} s") from None
+        except asyncio.CancelledError:
+            self._withdraw(number, method)
+            raise
+        finally:
+            del self._open[number]
+            self._listens.discard(number)
+        if isinstance(reply, Lost):
+            raise reply
+        return reply
+
+    def awaits(self, number: object) -> bool:
+        return number in self._open and not self._open[number].reply.done()
+
+    def tell(self, message: Json) -> None:
+        """Send a message that gets no reply, without waiting."""
+        if not self.gone:
+            self.spawn(self._tell(message))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run something for as long as the connection lasts."""
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def receive(self, raw: bytes, related: object = None) -> None:
+        """Take one message. `related` is the request on whose stream it came, where the transport knows."""
+        if isinstance(raw, Oversize):
+            self._unreadable(related or id_in(raw), TOO_LARGE)
+            return
+        try:
+            message = decode(raw)
+        except Malformed as malformed:
+            self._unreadable(related or id_in(raw), str(malformed))
+            return
+        if "method" not in message:
+            self.settle(message.get("id") or related, reply_of(message))
+        elif "id" in message:
+            self._questions[message["id"]] = self.spawn(self._answer(message, self._candidates(related)))
+        else:
+            self._notified(message["method"], message.get("params"), related)
+
+    def settle(self, number: object, reply: Json | Lost) -> None:
+        if (entry := self._open.get(number)) and not entry.reply.done():
+            entry.reply.set_result(reply)
+
+    def disconnect(self, why: str, *, fail_open: bool = True) -> None:
+        """Take no more requests. Open ones are lost, unless their own streams may still answer."""
+        if fail_open:
+            for number in self._open:
+                self.settle(number, Lost(why))
+        if not self.gone:
+            self.gone = why
+            self._owner.disconnected(self, why)
+
+    async def close(self) -> None:
+        self.disconnect("the connection was closed")
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.transport.close()
+
+    def _unreadable(self, number: object, why: str) -> None:
+        if number in self._open:
+            self.settle(number, Lost(f"its reply was refused: {why}"))
+        else:
+            log.info("%s wrote something that is not an MCP message; ignored", self.name)
+
+    def _candidates(self, related: object) -> list[_Open]:
+        if related in self._open and related not in self._listens:
+            return [self._open[related]]
+        return [entry for number, entry in self._open.items() if number not in self._listens and not entry.reply.done()]
+
+    def _notified(self, method: str, params: Json | None, related: object) -> None:
+        if method == "notifications/progress":
+            token = (params or {}).get("progressToken")
+            if params and isinstance(token, int) and (entry := self._open.get(token)):
+                entry.wind()
+                if entry.caller and entry.progress_token is not None:
+                    entry.caller.notify(method, {**params, "progressToken": entry.progress_token})
+        elif method == "notifications/cancelled":
+            question = (params or {}).get("requestId")
+            if isinstance(question, int | str) and (task := self._questions.get(question)):
+                task.cancel()
+        elif method == "notifications/message" and (
+            caller := sole_caller([entry.caller for entry in self._candidates(related)])
+        ):
+            caller.notify(method, params)
+        else:
+            self._owner.notified(method, params)
+
+    async def _answer(self, message: Json, candidates: list[_Open]) -> None:
+        # A person may be typing the answer, and that time is not the upstream's silence.
+        paused = [entry for entry in candidates if entry.caller and entry in self._open.values()]
+        for entry in paused:
+            entry.wind(running=False)
+        try:
+            reply = await self._owner.asked(message["method"], message.get("params"), [it.caller for it in candidates])
+        except Exception:
+            log.exception("%s: %r could not be answered", self.name, message["method"])
+            reply = failure(INTERNAL_ERROR, "Internal error")
+        finally:
+            self._questions.pop(message["id"], None)
+            for entry in paused:
+                if entry in self._open.values():
+                    entry.wind()
+        await self._tell(response(message["id"], reply))
+
+    async def _tell(self, message: Json) -> None:
+        with suppress(UpstreamError):
+            await self.transport.send(message, None, False)
+
+    def _withdraw(self, number: int, method: str) -> None:
+        if self.transport.cancels_by_message() and method not in ("initialize", "server/discover"):
+            self.tell(notification("notifications/cancelled", {"requestId": number}))
+
+
+def sole_caller(callers: list[Caller | None]) -> Caller | None:
+    """The one client that all these requests are for, if there is one."""
+    first = callers[0] if callers else None
+    return first if first and all(caller and caller.client is first.client for caller in callers) else None

@@ -1,0 +1,103 @@
+"""Serving one client on standard input and output.
+
+Two threads do the reading and writing, since an event loop can watch neither a file nor a Windows console, and
+a client that stops reading must not stall the loop.
+"""
+
+import asyncio
+import os
+import queue
+import sys
+import threading
+from contextlib import suppress
+
+from mcp_types import INVALID_PARAMS, INVALID_REQUEST
+
+from proxy.wire.framing import Lines, Oversize, id_in
+from proxy.wire.inbound import Request, Service, Session, begin, envelope_fault, has_envelope, respond
+from proxy.wire.messages import TOO_LARGE, Json, Malformed, decode, encode, failure, response
+
+_CHUNK = 2**18
+
+
+class StdioServer:
+    def __init__(self, service: Service, agent: str) -> None:
+        self._service = service
+        self._session = Session(agent, self._send)
+        self._loop = asyncio.get_running_loop()
+        self._lines = Lines()
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(target=self._write, daemon=True)
+        self.ended = asyncio.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._read, daemon=True).start()
+        self._writer.start()
+
+    async def stop(self, grace_seconds: float) -> None:
+        """Give open requests a moment to be answered, then drop them."""
+        self.ended.set()
+        if running := list(self._session.running.values()):
+            await asyncio.wait(running, timeout=grace_seconds)
+        self._session.close(self._service)
+        await asyncio.gather(*running, return_exceptions=True)
+        self._outbox.put(None)
+        await asyncio.to_thread(self._writer.join, grace_seconds)
+
+    def _read(self) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            with suppress(OSError):
+                while chunk := os.read(sys.stdin.fileno(), _CHUNK):
+                    self._loop.call_soon_threadsafe(self._feed, chunk)
+            self._loop.call_soon_threadsafe(self._feed, b"\n")
+            self._loop.call_soon_threadsafe(self.ended.set)
+
+    def _write(self) -> None:
+        with suppress(OSError), open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            while (data := self._outbox.get()) is not None:
+                output.write(data)
+                if self._outbox.empty():
+                    output.flush()
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self.ended.set)
+
+    def _send(self, message: Json) -> None:
+        self._outbox.put(encode(message) + b"\n")
+
+    def _feed(self, chunk: bytes) -> None:
+        for line in self._lines.feed(chunk):
+            if self.ended.is_set() or not line.strip():
+                continue
+            try:
+                if isinstance(line, Oversize):
+                    raise Malformed(INVALID_REQUEST, TOO_LARGE, id_in(line))
+                self._take(decode(line))
+            except Malformed as malformed:
+                self._send(malformed.response)
+
+    def _take(self, message: Json) -> None:
+        session = self._session
+        if "method" not in message or "id" not in message:
+            session.take(message, self._service)
+            return
+        modern = has_envelope(message) and message["method"] != "initialize"
+        if fault := self._fault(message, modern):
+            self._send(response(message["id"], fault))
+            return
+        request = Request(message, session.agent, None if modern else session, self._send)
+        task = session.running[request.id] = self._loop.create_task(self._serve(request))
+        task.add_done_callback(lambda _: session.running.pop(request.id))
+
+    def _fault(self, message: Json, modern: bool) -> Json | None:
+        if message["id"] in self._session.running:
+            return failure(INVALID_REQUEST, "A request with this id is still open.")
+        if modern:
+            return envelope_fault(message)
+        if message["method"] == "initialize":
+            return begin(self._session, message.get("params") or {})
+        if self._session.version is None and message["method"] != "ping":
+            return failure(INVALID_PARAMS, "Send initialize first, or the protocol version in params._meta.")
+        return None
+
+    async def _serve(self, request: Request) -> None:
+        self._send(await respond(self._service, request))
