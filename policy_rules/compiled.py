@@ -31,6 +31,7 @@ class CompiledRule:
     def __init__(self, spec: Rule, path: KeyPath, compiler: Compiler) -> None:
         self.spec = spec
         self.path = path
+        self.condition_path = (*path, "when" if spec.when else "unless")
         self.effect = spec.effect
         self.priority = spec.priority
         # The id breaks ties, so that even the rule which a decision names is independent of the file's order.

@@ -38,10 +38,19 @@ def _token_hash(value: str) -> str:
 
 
 def _listed(value: object) -> object:
+    if isinstance(value, str) and "," in value:
+        raise ValueError("put several values in brackets, as [a, b]")  # as one name it would silently match nothing
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _visible(value: str) -> str:
+    if not value.isprintable() or value != value.strip():
+        raise ValueError(f"{value!a} has an invisible character or a stray space; type it again")
+    return value
 
 
 Duration = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=str | float)]
 TokenHash = Annotated[str, AfterValidator(_token_hash)]
 Text = Annotated[str, Field(min_length=1)]
+Key = Annotated[Text, AfterValidator(_visible)]
 OneOrMany = Annotated[tuple[T, ...], BeforeValidator(_listed)]

@@ -40,6 +40,7 @@ class Plan:
         self.facts = tuple(FactPlan(name, fact, self._constants) for name, fact in entry.facts.items())
         self._default = _default(entry.spec)
         floors = {effect for glob, effect in spec.agents[agent].tighten.items() if matches(glob, tool)}
+        self.tightened = bool(floors)
         self._floor = _TIGHTENED["deny" if "deny" in floors else "review"] if floors else None
 
     @cached_property

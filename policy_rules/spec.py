@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from policy_rules.fields import Duration, OneOrMany, Section, Text, TokenHash
+from policy_rules.fields import Duration, Key, OneOrMany, Section, Text, TokenHash
 
 Effect = Literal["allow", "review", "deny"]
 Risk = Literal["read", "write", "destructive", "external_send"]
@@ -19,13 +19,13 @@ class Review(Section):
     expires: Annotated[Duration, Field(gt=0)] | None = Field(
         default=None, description="How long a packet lasts. Default 24h."
     )
-    roles: OneOrMany[Text] = Field(default=(), description="An approver needs one of these. Default: any reviewer.")
+    roles: OneOrMany[Key] = Field(default=(), description="An approver needs one of these. Default: any reviewer.")
     quorum: Count | None = Field(default=None, description="How many different people must approve. Default 1.")
     send: Send | None = Field(default=None, description="Send when the agent comes back (the default), or on approval.")
 
 
 class Fact(Section):
-    tool: Text = Field(description="The read tool to call, as <upstream>.<tool>.")
+    tool: Key = Field(description="The read tool to call, as <upstream>.<tool>.")
     input: dict[str, Text] = Field(default={}, description="That tool's arguments, each an expression.")
     each: Text | None = Field(
         default=None, description="An expression for a list: the tool is called once for each `item`."
@@ -50,21 +50,19 @@ class ToolEntry(Section):
     review: Review | None = Field(default=None, description="Terms for every review of this tool.")
     summary: Text | None = Field(default=None, description="The card's headline, with {argument} placeholders.")
     subject: Text | None = Field(default=None, description="An expression for what the call is about.")
-    unordered: OneOrMany[Text] = Field(default=(), description="List arguments whose order is not part of the digest.")
-    idempotency_key: Text | None = Field(
+    unordered: OneOrMany[Key] = Field(default=(), description="List arguments whose order is not part of the digest.")
+    idempotency_key: Key | None = Field(
         default=None, description="An argument that the proxy fills with the packet id."
     )
     facts: dict[str, Fact] = Field(default={}, description="Values that the proxy reads itself before it decides.")
     compare: dict[str, Comparison] = Field(
         default={}, description="Current and proposed values for the card, by label."
     )
-    paths: OneOrMany[Text] = Field(
-        default=(), description="Arguments that hold paths; conditions read them as `paths`."
-    )
+    paths: OneOrMany[Key] = Field(default=(), description="Arguments that hold paths; conditions read them as `paths`.")
     paths_base: Text | None = Field(
         default=None, description="An expression for the folder that relative paths start from."
     )
-    recipients: OneOrMany[Text] = Field(
+    recipients: OneOrMany[Key] = Field(
         default=(), description="Arguments that hold email addresses, read as `recipients`."
     )
     failed_when: Text | None = Field(default=None, description="A condition on `result` that means the call failed.")
@@ -83,9 +81,9 @@ class ToolEntry(Section):
 class Rule(Section):
     id: Text = Field(description="The rule's name in decisions and the audit log.")
     effect: Effect = Field(description="What happens to a call that matches.")
-    tool: OneOrMany[Text] = Field(default=(), min_length=1, description="Tool keys or globs. Default: every tool.")
+    tool: OneOrMany[Key] = Field(default=(), min_length=1, description="Tool keys or globs. Default: every tool.")
     risk: OneOrMany[Risk] = Field(default=(), min_length=1, description="Risks. Default: every risk.")
-    agent: OneOrMany[Text] = Field(default=(), min_length=1, description="Agent names. Default: every agent.")
+    agent: OneOrMany[Key] = Field(default=(), min_length=1, description="Agent names. Default: every agent.")
     when: Text | None = Field(default=None, description="The rule matches only if this condition is true.")
     unless: Text | None = Field(default=None, description="The rule matches only if this condition is false.")
     priority: int = Field(default=0, strict=True, description="Only the matching rules of the highest priority count.")
@@ -95,15 +93,15 @@ class Rule(Section):
 
 class Agent(Section):
     token_sha256: TokenHash | None = Field(default=None, description="Hex SHA-256 of the agent's token; for HTTP only.")
-    on_behalf_of: Text | None = Field(default=None, description="A person who may not decide on this agent's calls.")
+    on_behalf_of: Key | None = Field(default=None, description="A person who may not decide on this agent's calls.")
     wait: Duration = Field(default=0.0, description="How long a held call waits for a decision before it answers.")
-    tighten: dict[str, Literal["review", "deny"]] = Field(
+    tighten: dict[Key, Literal["review", "deny"]] = Field(
         default={}, description="The least strict effect, by tool glob."
     )
 
 
 class Reviewer(Section):
-    roles: OneOrMany[Text] = Field(default=(), description="The roles that this person holds.")
+    roles: OneOrMany[Key] = Field(default=(), description="The roles that this person holds.")
     token_sha256: TokenHash | None = Field(default=None, description="Hex SHA-256 of the reviewer's token.")
 
 
@@ -116,7 +114,7 @@ class Expectation(Section):
 
 class PolicyTest(Section):
     name: Text | None = Field(default=None, description="What the test shows.")
-    tool: Text = Field(description="The tool key.")
+    tool: Key = Field(description="The tool key.")
     agent: Text | None = Field(
         default=None, description="The calling agent. Left out, the test must hold for every agent."
     )
@@ -128,13 +126,13 @@ class PolicyTest(Section):
 
 class PolicySpec(Section):
     policy_version: Text | None = Field(default=None, description="A label. Changing it voids every open packet.")
-    agents: dict[str, Agent] = Field(
+    agents: dict[Key, Agent] = Field(
         default_factory=lambda: {"default": Agent()},
         min_length=1,
         description="Who may call, by name. Left out, there is one agent named `default`.",
     )
-    reviewers: dict[str, Reviewer] = Field(default={}, description="Who may review, by name.")
-    tools: dict[str, ToolEntry] = Field(
+    reviewers: dict[Key, Reviewer] = Field(default={}, description="Who may review, by name.")
+    tools: dict[Key, ToolEntry] = Field(
         default={}, description="Entries by <upstream>.<tool> or glob. Others are blocked."
     )
     rules: tuple[Rule, ...] = Field(default=(), description="The rules. Their order never matters.")

@@ -6,8 +6,8 @@ tests. An upstream's `${VAR}`s are expanded only when that upstream is asked for
 without holding any upstream's secret.
 """
 
-from proxy.config.document import ConfigError, PolicyTestError
-from proxy.config.loading import Config, find_config, load
+from proxy.config.document import ConfigError
+from proxy.config.loading import Config, PolicyTestError, find_config, load
 from proxy.config.settings import parse_listen
 from proxy.config.upstream import UpstreamSpec
 

@@ -21,10 +21,6 @@ class ConfigError(Exception):
     """The file cannot be used. The text has one line per problem."""
 
 
-class PolicyTestError(ConfigError):
-    """The file is well formed, and the policy fails its own tests."""
-
-
 class Document:
     def __init__(self, path: Path) -> None:
         """Raises ConfigError."""
@@ -66,6 +62,9 @@ class Document:
             remedy = (
                 'indent with spaces, close brackets, and quote text that has ": " or starts with * ! { [ or a quote'
             )
+            nearby = content.splitlines()[max(error.problem_mark.line - 3, 0) : error.problem_mark.line + 1]
+            if any("\N{NO-BREAK SPACE}".encode() in line for line in nearby):
+                remedy = "replace the no-break space on this line, or just above, with a plain one"
             raise self._error(
                 error.problem_mark.line + 1, f"not valid YAML: {error.problem}{start}; {remedy}"
             ) from None

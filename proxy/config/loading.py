@@ -11,13 +11,22 @@ from policy_rules import Plan, Policy, PolicyError, Problem, Refusal, Scope
 from policy_rules.compiled import digest
 from policy_rules.selftest import failed_tests
 from proxy.config.disk import OwnFiles, places
-from proxy.config.document import ConfigError, Document, PolicyTestError
+from proxy.config.document import ConfigError, Document
 from proxy.config.settings import Settings, parse_listen, read_settings
 from proxy.config.upstream import UpstreamSpec, expand, from_folder, resolve_upstream
 
 # Processes that share a policy may differ in these.
 _NOT_HASHED = ("listen", "store", "public_url")
 _OWN_FILES = Refusal("own_files", "A path leads to the proxy's own configuration or store, which no call may touch.")
+
+
+class PolicyTestError(ConfigError):
+    """The file is well formed, and the policy fails its own tests. `check` goes on to look for more."""
+
+    def __init__(self, config: "Config", problems: list[Problem]) -> None:
+        super().__init__(config.document.report(problems))
+        self.config = config
+        self.problems = problems
 
 
 def find_config(option: Path | None) -> Path:
@@ -33,7 +42,7 @@ def load(path: Path) -> "Config":
     except PolicyError as error:
         raise ConfigError(document.report(error.problems)) from None
     if failures := list(failed_tests(config.policy)):
-        raise PolicyTestError(document.report(failures))
+        raise PolicyTestError(config, failures)
     return config
 
 
@@ -60,6 +69,16 @@ class Config:
                 raise ConfigError(self.document.report(error.problems)) from None
             self._resolved[name, workspace] = spec
         return self._resolved[name, workspace]
+
+    def upstream_problems(self, workspace: str) -> list[Problem]:
+        """All that `upstream` would raise, for every upstream."""
+        problems: list[Problem] = []
+        for name, upstream in self._upstreams.items():
+            try:
+                resolve_upstream(name, upstream, self.path.parent, workspace)
+            except PolicyError as error:
+                problems += error.problems
+        return problems
 
     def scope(self, plan: Plan, arguments: dict[str, Any], workspace: str) -> Scope | Refusal:
         if not plan.entry.paths:
