@@ -1,9 +1,9 @@
 """The outcomes in print."""
 
+import textwrap
 from collections.abc import Collection
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from proxy.demo.outcome import Outcome
@@ -17,28 +17,29 @@ INTRODUCTION = (
 class Report:
     def __init__(self) -> None:
         # Text from the agent and the upstream is printed, so nothing may be read as markup.
-        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._width = min(self._console.width, 120)
 
     def begin(self) -> None:
         self._console.print("The Beacon scenario", style="bold")
-        self._console.print(INTRODUCTION)
+        self._console.print(textwrap.fill(INTRODUCTION, self._width))
 
     def show(self, outcome: Outcome) -> None:
         mark = ("FAIL ", "bold red") if outcome.mismatches else ("ok   ", "bold green")
         self._console.print()
-        self._console.print(Text.assemble(mark, (outcome.title, "bold")), soft_wrap=True)
+        self._console.print(Text.assemble(mark, (outcome.title, "bold")))
         if outcome.events:
-            self._line("events", " > ".join(outcome.events))
+            self._line("events  ", " > ".join(outcome.events))
         if outcome.ended_by:
-            self._line("ended ", outcome.ended_by, "cyan")
+            self._line("ended   ", outcome.ended_by, "cyan")
         for note in outcome.notes:
-            self._indented(Text(note, "dim"))
+            self._line("", note, "dim")
         for mismatch in outcome.mismatches:
-            self._indented(Text(mismatch, "red"))
+            self._line("", mismatch, "red")
         if outcome.exhibit:
             self._console.print()
             for line in outcome.exhibit.splitlines():
-                self._console.print(Text.assemble(("     | ", "dim"), line), soft_wrap=True)
+                self._console.print(Text.assemble(("     | ", "dim"), line))
 
     def end(self, outcomes: Collection[Outcome]) -> None:
         failed = sum(bool(outcome.mismatches) for outcome in outcomes)
@@ -49,7 +50,10 @@ class Report:
             self._console.print(f"All {len(outcomes)} checks ended as they must.", style="bold green")
 
     def _line(self, label: str, value: str, style: str = "") -> None:
-        self._indented(Text.assemble((f"{label}  ", "dim"), (value, style)))
-
-    def _indented(self, text: Text) -> None:
-        self._console.print(Padding(text, (0, 0, 0, 5), expand=False))
+        margin = " " * 5 + label
+        # Ids and digests stay whole, so that they can be copied.
+        for line in textwrap.wrap(
+            value, max(self._width - len(margin), 20), break_long_words=False, break_on_hyphens=False
+        ):
+            self._console.print(Text.assemble((margin, "dim"), (line, style)))
+            margin = " " * len(margin)

@@ -53,7 +53,9 @@ def _writes(stage: Stage) -> int:
 
 async def _agent_events(stage: Stage) -> list[str]:
     _, lines = await stage.cli("audit", "export")
-    return [event["event"] for event in map(json.loads, lines.splitlines()) if event["agent"]]
+    events = [event for event in map(json.loads, lines.splitlines()) if event["agent"]]
+    # With no packet to group them, the tool shows where one call ends and the next begins.
+    return [f"proposed {event['tool']}" if event["event"] == "proposed" else event["event"] for event in events]
 
 
 def _receipts(stage: Stage, packet: str) -> Outcome:
