@@ -2,12 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint constraints
+# Official MCP software to test against. Without npm, the tests that need Node are skipped.
+SDK1 := .cache/sdk1/.ready
+NODE_MODULES := tests/interop/node/node_modules/.ready
+NODE := $(if $(shell command -v npm),$(NODE_MODULES))
+
+COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo test lint install-check constraints
 
 demo: $(READY)
 	$(BIN)/second-key demo
 
-test: $(READY)
+test: $(READY) $(SDK1) $(NODE)
 	$(BIN)/pytest -n 3 -q
 
 lint: $(READY)
@@ -16,12 +23,24 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+install-check: $(READY) $(NODE)
+	tests/interop/install-check
+
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -c constraints.txt uv
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev]'
 	touch $@
 
+$(SDK1): tests/interop/python/sdk1.txt | $(READY)
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install -q --python $(@D)/bin/python --compile-bytecode -r $<
+	touch $@
+
+$(NODE_MODULES): tests/interop/node/package.json tests/interop/node/package-lock.json
+	cd $(<D) && npm ci --no-audit --no-fund --loglevel=error
+	touch $@
+
 constraints: $(READY)
-	echo uv | $(BIN)/uv pip compile -q pyproject.toml - --all-extras --universal --python-version 3.11 \
-		--no-header --no-annotate -o constraints.txt
+	echo uv | $(COMPILE) pyproject.toml - --all-extras -o constraints.txt
+	echo 'mcp<2' | $(COMPILE) - -o tests/interop/python/sdk1.txt
