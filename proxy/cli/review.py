@@ -13,6 +13,7 @@ import typer
 from proxy.cli.audit import no_store, read_store
 from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, run, say
 from proxy.review import limits
+from proxy.review.actions import Approve, Deny, Rejection
 from proxy.review.card import Card, read_card
 from proxy.review.identity import reviewer_for
 from proxy.review.listing import Brief, listing
@@ -24,7 +25,6 @@ from store.states import State
 
 if TYPE_CHECKING:
     from proxy.config import Config
-    from proxy.review.decisions import Approve, Deny
 
 PAGE = 500
 _PREFIX = re.compile(r"(?:pkt_)?([0-9a-f]{4,24})")
@@ -68,8 +68,6 @@ def approve(
     config: ConfigOption = None,
 ) -> None:
     """Approve a packet. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
-    from proxy.review.decisions import Approve
-
     _check_text(note, digest, patch, *(sets or ()))
     edit = _edit(patch, sets or [])
     if problem := limits.note_problem(note) or limits.patch_problem(edit):
@@ -88,8 +86,6 @@ def deny(
     config: ConfigOption = None,
 ) -> None:
     """Deny a packet. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
-    from proxy.review.decisions import Deny
-
     _check_text(note)
     if problem := limits.note_problem(note):
         fail(problem, BAD_INPUT)
@@ -139,8 +135,9 @@ def _confirm(card: Card, edit: list[dict[str, Any]], reviewer: str) -> None:
         fail("Not approved.")
 
 
-def _decide(config: "Config", reviewer: str, card: Card, decision: "Approve | Deny") -> None:
-    from proxy.review.decisions import Rejection, open_desk
+def _decide(config: "Config", reviewer: str, card: Card, decision: Approve | Deny) -> None:
+    # Only here, since an edit needs the transports and a listing should not wait for them to load.
+    from proxy.review.decisions import open_desk
 
     async def decide() -> Card | Rejection | None:
         async with open_desk(config) as desk:

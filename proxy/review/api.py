@@ -13,11 +13,12 @@ from starlette.routing import BaseRoute, Match, Route
 from starlette.types import Receive, Scope, Send
 
 from proxy.review import limits, openapi
+from proxy.review.actions import Action, Approve, Rejection
 from proxy.review.card import Card, read_card
-from proxy.review.decisions import Approve, Desk, Rejection
+from proxy.review.decisions import Desk
 from proxy.review.identity import reviewer_for
 from proxy.review.listing import listing
-from proxy.review.openapi import DECISIONS, Decision, Filters, PolicyStatus
+from proxy.review.openapi import DECISIONS, Filters, PolicyStatus
 from proxy.review.problems import HEADERS, Refusal
 from proxy.review.terminal import draw
 from store import packets
@@ -96,7 +97,7 @@ class _Api:
     async def _text(self, request: Request) -> Response:
         return PlainTextResponse(await asyncio.to_thread(draw, await self._show(request)) + "\n", headers=HEADERS)
 
-    async def _decide(self, kind: type[Decision], request: Request) -> Card:
+    async def _decide(self, kind: type[Action], request: Request) -> Card:
         decision = _decision(await _body(request), kind)
         outcome = await self._desk.decide(request.state.reviewer, request.path_params["id"], decision)
         if isinstance(outcome, Rejection):
@@ -142,7 +143,7 @@ async def _body(request: Request) -> bytearray:
     return body
 
 
-def _decision(body: bytearray, kind: type[Decision]) -> Decision:
+def _decision(body: bytearray, kind: type[Action]) -> Action:
     try:
         decision = msgspec.json.decode(body or b"{}", type=kind)
     except msgspec.ValidationError as error:

@@ -8,13 +8,12 @@ from typing import Annotated, Any
 import msgspec
 
 from proxy.review import problems
+from proxy.review.actions import Action, Approve, Cancel, Deny, Resolve
 from proxy.review.card import Card
-from proxy.review.decisions import Approve, Cancel, Deny, Resolve
 from proxy.review.listing import Listing
 from store.states import State
 
-Decision = Approve | Deny | Cancel | Resolve
-DECISIONS: dict[str, type[Decision]] = {"approve": Approve, "deny": Deny, "cancel": Cancel, "resolve": Resolve}
+DECISIONS: dict[str, type[Action]] = {"approve": Approve, "deny": Deny, "cancel": Cancel, "resolve": Resolve}
 
 _SUMMARIES = {
     "approve": "Approve a digest. With a patch, the answer is the packet's successor.",

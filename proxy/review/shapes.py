@@ -53,7 +53,8 @@ _INTRODUCED = [
         rf"PRIVATE KEY(?: BLOCK)?-----(?:{_BREAK}(?:Proc-Type|DEK-Info): [\w,-]{{1,80}}+){{0,2}}+{_BREAK}"
         rf"((?:{_BASE64}{{40,{LONGEST_WORD}}}+(?:{_BREAK})?+){{0,200}}+(?:{_BASE64}{{1,39}}+{_BREAK}(?=-----END))?+)",
         r"://[\w.%+~-]{0,128}+:([\w.%+~!*=^-]{1,256}+)@",
-        rf"b(?:earer|(?<=[:\"=] b|.[\"'=]b)asic){_SPACED}(?![a-z-]{{1,24}}+(?![\w+/=]))([\w+/=.~-]{{8,{LONGEST_WORD}}}+)",
+        rf"b(?:earer|(?<=[:\"=] b|.[\"'=]b)asic){_SPACED}"
+        rf"(?![a-z-]{{1,24}}+(?![\w+/=]))([\w+/=.~-]{{8,{LONGEST_WORD}}}+)",
         rf'{_NAME}": ?"([\w+/=.,:?~!@#%^* -]{{1,{LONGEST_PHRASE}}}+)"',
         rf"(?<!page_)(?<!page)(?<!next_)(?<!next){_NAME}(?:\\?[\"'])?+(?:(?::| [:=]){_SPACED}| ?+[:=])"
         rf"(?:\\?[\"'])?+(?!(?:true|false|null|none|bearer|basic)\b)({_VALUE}{{4,512}}+)",

@@ -1,0 +1,63 @@
+"""Packets and events put straight into a real store."""
+
+import asyncio
+import contextlib
+import secrets
+import sqlite3
+
+from store import packets
+from store.journal import open_journal
+from store.packets import Packet
+from store.payloads import Payload
+
+TENANT = "default"
+TERMS = {"expires": 60, "send": "on_resume", "demands": [{"quorum": 1, "roles": []}]}
+
+
+def with_journal(path, work, **options):
+    async def opened():
+        async with open_journal(str(path), TENANT, **options) as journal:
+            return await work(journal)
+
+    return asyncio.run(opened())
+
+
+async def hold(journal, arguments=None, facts=None, context=None, **fields):
+    now = journal.now()
+    defaults = {
+        "id": packets.new_id(),
+        "tenant": TENANT,
+        "agent": "bot",
+        "on_behalf_of": None,
+        "run": "",
+        "workspace": "/project",
+        "tool": "bank.pay",
+        "risk": "write",
+        "call_key": secrets.token_hex(32),
+        "subject_key": None,
+        "unordered": [],
+        "terms": TERMS,
+        "send": "on_resume",
+        "policy_fingerprint": "policy",
+        "tool_fingerprint": "tool",
+        "earlier": None,
+        "created_at": now,
+        "expires_at": now + 60_000,
+        "reason": "risk_default",
+    }
+    payload = Payload(arguments or {}, facts or {}, {"why": {"reason": "risk_default"}, **(context or {})})
+    return await journal.write(lambda tx: packets.create(tx, Packet(**defaults | fields), payload))
+
+
+async def move(journal, packet, *states, reason="test", **detail):
+    for state in states:
+        packet = await journal.write(lambda tx, p=packet, to=state: packets.move(tx, p, to, reason, **detail))
+    return packet
+
+
+def tamper(path, script):
+    """Do what someone who can write the file could: drop the triggers, then run SQL."""
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+        for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            database.execute(f"DROP TRIGGER {name}")
+        database.executescript(script)

@@ -1,0 +1,98 @@
+import asyncio
+import contextlib
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from store import audit
+from store.audit import Event
+from store.database import Conflict, StoreError
+from tests.store.seeding import TENANT, hold, tamper, with_journal
+
+WRITER = """
+import asyncio, sys
+from store.audit import Event
+from store.journal import open_journal
+
+async def main(path, tenant, name, count):
+    async with open_journal(path, tenant) as journal:
+        for start in range(0, int(count), 10):
+            numbers = range(start, start + 10)
+            await asyncio.gather(*(journal.append(Event("proposed", name, detail={"n": n})) for n in numbers))
+
+print(flush=True)
+sys.stdin.read()
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "data" / "store.db"
+
+
+def write_at_once(path, names, count):
+    with contextlib.ExitStack() as stack:
+        commands = [[sys.executable, "-c", WRITER, path, TENANT, name, str(count)] for name in names]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        writers = [stack.enter_context(subprocess.Popen(command, **pipes)) for command in commands]
+        for writer in writers:
+            writer.stdout.readline()
+        for writer in writers:
+            writer.stdin.close()
+        assert [writer.wait() for writer in writers] == [0] * len(names)
+
+
+async def all_links(journal):
+    return [link async for link, _ in audit.links(journal)]
+
+
+def test_two_processes_append_to_one_chain(path):
+    write_at_once(path, "ab", 500)
+
+    head, problem = with_journal(path, audit.verify)
+    assert (head.seq, problem) == (1000, None)
+    links = with_journal(path, all_links)
+    for name in "ab":
+        assert [bytes(it.detail) for it in links if it.agent == name] == [b'{"n":%d}' % n for n in range(500)]
+
+
+def test_several_processes_create_a_store_at_once(path):
+    write_at_once(path, "abcd", 10)
+
+    head, problem = with_journal(path, audit.verify)
+    assert (head.seq, problem) == (40, None)
+    assert stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+
+
+def test_a_store_from_a_newer_version_is_not_opened(path):
+    with_journal(path, audit.head)
+    tamper(path, "INSERT INTO migrations VALUES (999)")
+
+    with pytest.raises(StoreError, match="format 999, from a newer Second Key"):
+        with_journal(path, audit.head)
+
+
+def test_a_failed_job_does_not_take_its_group_down(path):
+    async def broken(tx):
+        tx.record(Event("lost"))
+        await tx.rows("INSERT INTO policies VALUES ('other', 'lost', '')")
+        raise KeyError("fault")
+
+    async def work(journal):
+        together = [
+            journal.append(Event("proposed")),
+            hold(journal, call_key="same"),
+            journal.write(broken),
+            hold(journal, call_key="same"),
+            hold(journal),
+        ]
+        outcomes = await asyncio.gather(*together, return_exceptions=True)
+        assert [type(it) for it in outcomes if isinstance(it, Exception)] == [KeyError, Conflict]
+        assert [it.event for it in await all_links(journal)] == ["proposed", "pending_review", "pending_review"]
+        assert await journal.rows("SELECT * FROM policies") == []
+        assert (await audit.verify(journal)).problem is None
+
+    with_journal(path, work)
