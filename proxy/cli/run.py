@@ -46,7 +46,8 @@ def stdio(
         )
     folder = workspace_of(workspace)
     with logging_to_stderr():
-        common.run(_stdio(config, Placement(folder, _address(config, listen), run, folder), agent))
+        # The upstreams live as long as their one client, as they would without the proxy.
+        common.run(_stdio(config, Placement(folder, _address(config, listen), run, folder, idle=None), agent))
 
 
 def serve(
@@ -90,7 +91,7 @@ async def _stdio(config: "Config", placement: "Placement", agent: str) -> None:
         server.start()
         site = asyncio.create_task(reviews())
         await server.ended.wait()
-        proxy.stop_waiting()
+        proxy.front.stop_waiting()
         await asyncio.gather(server.stop(GRACE_SECONDS), site)
 
 
@@ -112,7 +113,7 @@ async def _site(proxy: "Proxy", placement: "Placement", stop: asyncio.Event, *, 
 
     async def end_long_requests() -> None:
         await stop.wait()
-        proxy.stop_waiting()
+        proxy.front.stop_waiting()
         endpoint.end_streams()
 
     endpoint = McpEndpoint(proxy.front, lambda token: agent_for(proxy.parts.live.config, token))

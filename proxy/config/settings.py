@@ -72,6 +72,7 @@ class Upstream(Section):
     url: Text | None = Field(default=None, description="The address of a Streamable HTTP server.")
     headers: dict[str, str] = Field(default={}, description="Headers for every request to `url`.")
     timeout: Duration = Field(default=600.0, gt=0, description="How long the upstream may stay silent on a call.")
+    idle: Duration | None = Field(default=None, gt=0, description="How long it may go unused before it is stopped.")
     prefix: Prefix | None = Field(
         default=None, description="What its tools' exposed names start with. Empty for nothing."
     )

@@ -21,6 +21,7 @@ class UpstreamSpec:
     url: str | None = None
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     timeout: float = 600.0
+    idle: float | None = None
     prefix: str | None = None
     relay: tuple[Literal["sampling", "roots"], ...] = ()
 
@@ -72,6 +73,7 @@ def resolve_upstream(name: str, upstream: Upstream, folder: Path, workspace: str
         url=upstream.url and fill(upstream.url, "url"),
         headers=tuple((key, fill(text, "headers", key)) for key, text in sorted(upstream.headers.items())),
         timeout=upstream.timeout,
+        idle=upstream.idle,
         prefix=upstream.prefix,
         relay=upstream.relay,
     )

@@ -1,12 +1,21 @@
-"""What an upstream is sent for a client's request."""
+"""Relaying a client's request to an upstream, and the upstream's questions back, between any two eras."""
 
-from mcp_types import CLIENT_CAPABILITIES_META_KEY
+from mcp_types import (
+    CLIENT_CAPABILITIES_META_KEY,
+    CLIENT_INFO_META_KEY,
+    INVALID_PARAMS,
+    LOG_LEVEL_META_KEY,
+)
 
+from proxy.gate.callers import ClientCaller, log_level
+from proxy.gate.parking import Parking
 from proxy.gate.results import OWN_PREFIX
+from proxy.gate.rounds import vetted
+from proxy.upstreams.audience import LEVELS, relayed
 from proxy.upstreams.upstream import Upstream
 from proxy.wire.connection import Outbound
 from proxy.wire.inbound import Request
-from proxy.wire.messages import Json
+from proxy.wire.messages import Json, failure
 
 _READ_BY_THE_GATE = ("name", "arguments", "uri", "_meta")
 
@@ -19,24 +28,34 @@ def ambiguous_key(params: Json) -> str | None:
     return None
 
 
-class ClientCaller:
-    """The client behind a relayed request."""
+class Forwarder:
+    def __init__(self) -> None:
+        self._parking = Parking()
 
-    __slots__ = ("client", "notify")
-
-    def __init__(self, request: Request) -> None:
-        self.client: object = request.session or request
-        self.notify = request.notify
-
-    async def ask(self, method: str, params: Json | None) -> Json:
-        raise NotImplementedError
-
-
-async def forward(request: Request, upstream: Upstream, params: Json, headers: dict[str, str] | None = None) -> Json:
-    meta = {key: value for key, value in request.meta.items() if not key.startswith(OWN_PREFIX)}
-    meta[CLIENT_CAPABILITIES_META_KEY] = {}
-    params["_meta"] = meta
-    params.pop("task", None)
-    return await upstream.request(
-        Outbound(request.method, params, ClientCaller(request), headers), upstream.spec.timeout
-    )
+    async def forward(
+        self, request: Request, upstream: Upstream, params: Json, headers: dict[str, str] | None = None
+    ) -> Json:
+        """Send `params`, which the caller gives up, as the request's own."""
+        connection = await upstream.connect()
+        offered = relayed(request.capabilities, upstream.spec.relay)
+        meta = params["_meta"] = {key: value for key, value in request.meta.items() if not key.startswith(OWN_PREFIX)}
+        params.pop("task", None)
+        if connection.modern:
+            meta[CLIENT_CAPABILITIES_META_KEY] = offered
+            if request.session and request.session.info:
+                meta[CLIENT_INFO_META_KEY] = request.session.info
+            if request.session and "logging" in connection.capabilities:
+                meta[LOG_LEVEL_META_KEY] = log_level(request)
+        elif not request.session:
+            if (level := log_level(request)) in LEVELS:
+                await upstream.feed.want_logs(connection, level)
+            params.pop("inputResponses", None)
+            if (state := params.pop("requestState", None)) is not None:
+                parked = self._parking.take(state, request)
+                if parked is None:
+                    return failure(INVALID_PARAMS, "This requestState is unknown, used, expired or another call's.")
+                return await self._parking.attend(parked, request)
+            if offered:
+                return await self._parking.begin(request, upstream, Outbound(request.method, params, None, headers))
+        outbound = Outbound(request.method, params, ClientCaller(request), headers)
+        return vetted(await upstream.request(outbound, upstream.spec.timeout), request, offered)

@@ -15,8 +15,7 @@ from proxy.gate.replies import PacketReplies
 from proxy.gate.resume import Resumer
 from proxy.gate.send import Sender
 from proxy.gate.sweep import Sweeper
-from proxy.gate.tools import Tools
-from proxy.upstreams.pool import Pool
+from proxy.upstreams.pool import IDLE_SECONDS, Pool
 from store.journal import open_journal
 
 
@@ -27,21 +26,21 @@ class Placement(NamedTuple):
     listen: tuple[str, int]
     run: str | None = None  # overrides what a request says
     default_run: str = ""
+    idle: float | None = IDLE_SECONDS  # when an unused upstream is stopped, unless its own `idle` says
 
 
 class Proxy(NamedTuple):
     parts: Parts
     front: Front
-    stop_waiting: Callable[[], None]
 
 
 @asynccontextmanager
 async def open_parts(
-    config: Config, workspace: str, vet: Callable[[Config], None] | None = None
+    config: Config, workspace: str, vet: Callable[[Config], None] | None = None, idle: float | None = None
 ) -> AsyncIterator[Parts]:
     async with open_journal(config.store, config.tenant) as journal:
         live = LivePolicy(config, journal, vet)
-        pool = Pool(config, workspace, reserved=approval_tools.SCHEMAS)
+        pool = Pool(config, workspace, approval_tools.SCHEMAS, idle)
         live.listeners.append(pool.reconfigure)
         try:
             yield Parts(journal, live, pool)
@@ -56,18 +55,18 @@ async def open_proxy(config: Config, placement: Placement) -> AsyncIterator[Prox
             candidate.upstream(name, placement.workspace)
 
     vet(config)
-    async with open_parts(config, placement.workspace, vet) as parts:
+    async with open_parts(config, placement.workspace, vet, placement.idle) as parts:
         await parts.live.activate(config)
         gate, sender = Gate(parts), Sender(parts)
         await gate.start()
         resumer = Resumer(parts, sender)
         packet_replies = PacketReplies(lambda: parts.live.config.public_url or local_url(placement.listen))
-        front = Front(parts, Tools(parts, gate, resumer, packet_replies), placement.run, placement.default_run)
+        front = Front(parts, gate, resumer, packet_replies, placement.run, placement.default_run)
         chores = [parts.journal.follow(), parts.live.watch(), Sweeper(parts, sender).run()]
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(chore) for chore in chores]
-                yield Proxy(parts, front, resumer.stop_waiting)
+                yield Proxy(parts, front)
                 for task in tasks:
                     task.cancel()
         finally:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from mcp_types import INVALID_PARAMS
 
-from proxy.gate import approval_tools, idempotency, replies
+from proxy.gate import approval_tools, idempotency, replies, tasks
 from proxy.gate.admit import Gate, Held
 from proxy.gate.approval_tools import ApprovalTools
 from proxy.gate.call import UNCLASSIFIED, Blocked, Call, Parts
-from proxy.gate.forward import forward
+from proxy.gate.forward import Forwarder
 from proxy.gate.replies import PacketReplies
 from proxy.gate.resume import Resumer
 from proxy.upstreams.listing import TOOLS
@@ -21,15 +21,28 @@ from store.packets import Packet
 
 
 class Tools:
-    def __init__(self, parts: Parts, gate: Gate, resumer: Resumer, packet_replies: PacketReplies) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        gate: Gate,
+        forwarder: Forwarder,
+        resumer: Resumer,
+        packet_replies: PacketReplies,
+        own: ApprovalTools,
+        held_tasks: tasks.Tasks,
+    ) -> None:
         self._live = parts.live
         self._pool = parts.pool
         self._gate = gate
         self._resumer = resumer
         self._replies = packet_replies
-        self.own = ApprovalTools(parts.journal, resumer, packet_replies)
+        self._forwarder = forwarder
+        self._own = own
+        self._tasks = held_tasks
 
     async def list(self, request: Request, run: str) -> Json:
+        if request.params.get("cursor"):
+            return failure(INVALID_PARAMS, "This cursor is not one that Second Key gave.")
         await self._pool.roster(request.agent).gather(TOOLS)
         roster, policy = self._pool.roster(request.agent), self._live.config.policy
         tools = []
@@ -39,8 +52,9 @@ class Tools:
             if plan and not plan.only_denied:
                 definition = idempotency.hidden(plan, {**tool.definition, "name": name})
                 tools.append(eras.tool_for_handshake(definition) if request.session else definition)
-        # The policy may change at any time, so the list is never cacheable.
-        return {"result": {"tools": [*tools, approval_tools.RESUME, approval_tools.CANCEL]}}
+        # In one page, since many clients never ask for a second.
+        result: Json = {"tools": [*tools, approval_tools.RESUME, approval_tools.CANCEL]}
+        return {"result": result if request.session else result | {"ttlMs": roster.life(TOOLS)}}
 
     async def call(self, request: Request, run: str) -> Json:
         name, arguments = request.params.get("name"), request.params.get("arguments")
@@ -49,7 +63,7 @@ class Tools:
         if not isinstance(name, str) or not isinstance(arguments, dict):
             return failure(INVALID_PARAMS, "tools/call needs a name, and an object as its arguments.")
         if name in approval_tools.SCHEMAS:
-            return await self.own.call(name, request.agent, run, arguments, self._progress(request))
+            return await self._own.call(name, request.agent, run, arguments, self._progress(request))
         roster = self._pool.roster(request.agent)
         try:
             named = roster.known(TOOLS, name) or await roster.find(TOOLS, name)
@@ -67,7 +81,7 @@ class Tools:
             params = {**request.params, "name": tool.name}
             if sent:
                 params["arguments"] = sent
-            return await forward(request, upstream, params, tool.headers(sent))
+            return await self._forwarder.forward(request, upstream, params, tool.headers(sent))
 
         admission = await self._gate.admit(
             Call(request.agent, run, self._pool.workspace, upstream, tool, arguments), relay
@@ -79,8 +93,13 @@ class Tools:
         return replies.lost(upstream.name, admission) if isinstance(admission, Lost) else replies.blocked(admission)
 
     async def _wait(self, request: Request, run: str, held: Held) -> Json:
-        agent = self._live.config.policy.spec.agents.get(request.agent)
-        standing = await self._resumer.resume(held.packet, run, agent.wait if agent else 0, self._progress(request))
+        if tasks.declared(request):
+            standing = await self._tasks.begin(held.packet, run)
+            if isinstance(standing, dict):
+                return standing
+        else:
+            agent = self._live.config.policy.spec.agents.get(request.agent)
+            standing = await self._resumer.resume(held.packet, run, agent.wait if agent else 0, self._progress(request))
         return self._replies.reply(standing, mark_replay=held.packet.collected_at is not None)
 
     async def _unrouted(self, request: Request, name: str, why: Blocked) -> Json:

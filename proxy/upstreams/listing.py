@@ -28,6 +28,8 @@ PROMPTS = Kind("prompts/list", "prompts", "name", "prompts")
 RESOURCES = Kind("resources/list", "resources", "uri", "resources")
 TEMPLATES = Kind("resources/templates/list", "resourceTemplates", "uriTemplate", "resources")
 KINDS = (TOOLS, PROMPTS, RESOURCES, TEMPLATES)
+# By their names in the filter of `subscriptions/listen`.
+CHANGES = {"toolsListChanged": TOOLS, "promptsListChanged": PROMPTS, "resourcesListChanged": RESOURCES}
 
 
 class Listing:
@@ -39,6 +41,7 @@ class Listing:
         self.reading: asyncio.Task[str | None] | None = None  # gives why it failed, if it did
         self.started = float("-inf")
         self.outdated = False  # the upstream announced a change during the reading
+        self.announced = False  # clients are owed word of a change, once the new list is here
         self.missed = False  # a client was answered without it
 
 

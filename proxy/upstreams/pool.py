@@ -6,16 +6,19 @@ from collections.abc import Collection
 
 from proxy.config import Config, ConfigError, UpstreamSpec
 from proxy.upstreams.audience import Audience
-from proxy.upstreams.listing import KINDS
+from proxy.upstreams.listing import CHANGES
 from proxy.upstreams.roster import Roster
 from proxy.upstreams.upstream import Upstream
 
+IDLE_SECONDS = 1800
+
 
 class Pool:
-    def __init__(self, config: Config, workspace: str, reserved: Collection[str] = ()) -> None:
+    def __init__(self, config: Config, workspace: str, reserved: Collection[str], idle: float | None) -> None:
         self._config = config
         self.workspace = workspace
         self._reserved = reserved  # tool names that the proxy uses itself
+        self._idle = idle
         self._upstreams: dict[tuple[str, str, UpstreamSpec], Upstream] = {}
         self._retired: list[Upstream] = []
         self._rosters: dict[str, Roster] = {}
@@ -31,23 +34,24 @@ class Pool:
         """A packet may come from another process's workspace, and its upstream is then the one for that folder."""
         key = (agent, name, self._config.upstream(name, workspace))
         if key not in self._upstreams:
-            self._upstreams[key] = Upstream(name, key[2], self.audiences[agent])
+            idle = self._idle if workspace == self.workspace else IDLE_SECONDS
+            self._upstreams[key] = Upstream(name, key[2], self.audiences[agent], idle)
         return self._upstreams[key]
 
     def reconfigure(self, config: Config) -> None:
         """Keep the connections that the new file leaves as they were."""
         self._config = config
         self._rosters.clear()
-        self._retired = [upstream for upstream in self._retired if not upstream.stopped]
+        self._retired = [upstream for upstream in self._retired if not upstream.link.stopped]
         for key in [key for key in self._upstreams if not self._configured(*key)]:
             self._retired.append(self._upstreams.pop(key))
-            self._retired[-1].retire()
+            self._retired[-1].link.retire()
         for audience in self.audiences.values():
-            for method in {kind.changed for kind in KINDS}:
-                audience.tell(method)
+            for kind in CHANGES.values():
+                audience.tell(kind.changed)
 
     async def close(self) -> None:
-        await asyncio.gather(*(upstream.close() for upstream in [*self._upstreams.values(), *self._retired]))
+        await asyncio.gather(*(upstream.link.close() for upstream in [*self._upstreams.values(), *self._retired]))
 
     def _configured(self, agent: str, name: str, spec: UpstreamSpec) -> bool:
         config = self._config

@@ -7,12 +7,20 @@ from typing import NamedTuple
 from proxy.upstreams import names
 from proxy.upstreams.listing import TOOLS, Kind
 from proxy.upstreams.upstream import Upstream
-from proxy.wire.messages import Json
+from proxy.wire.messages import Json, object_at
 from proxy.wire.peer import NotSent
 
 STRAGGLER_SECONDS = 2  # how long a list waits for a slow upstream when another has answered
 FIRST_SECONDS = 25  # and when none has
 RECHECK_SECONDS = 1  # how often an unknown name may cause a new reading
+# Any list can change, if only by a reload of the policy.
+_EVERYTHING: Json = {
+    "tools": {"listChanged": True},
+    "prompts": {"listChanged": True},
+    "resources": {"listChanged": True, "subscribe": True},
+    "logging": {},
+    "completions": {},
+}
 
 
 class Named(NamedTuple):
@@ -44,7 +52,7 @@ class Roster:
         for upstream in upstreams:
             listing = upstream.listings[kind]
             due = listing.started < now - RECHECK_SECONDS if anew else listing.fresh_until <= now
-            if (due or listing.items is None) and not upstream.backing_off:
+            if (due or listing.items is None) and not upstream.link.backing_off:
                 upstream.refresh(kind)
         listings = [upstream.listings[kind] for upstream in upstreams]
         while reading := {it.reading: it.started for it in listings if it.reading}:
@@ -54,6 +62,29 @@ class Roster:
             await asyncio.wait(reading, timeout=left, return_when=asyncio.FIRST_COMPLETED)
         for listing in listings:
             listing.missed = listing.missed or listing.items is None
+
+    async def watch(self, kinds: Iterable[Kind]) -> None:
+        """Read these lists, so that there is a connection on which to hear of a change."""
+        await asyncio.gather(*(self.gather(kind, anew=True) for kind in kinds))
+
+    async def greeting(self) -> Json:
+        """The merged `capabilities` and `instructions`. An upstream that has not yet answered may have any."""
+        await self.gather(TOOLS, anew=True)
+        greetings = [upstream.greeting for upstream in self.upstreams]
+        declared = [greeting.capabilities if greeting else _EVERYTHING for greeting in greetings]
+        capabilities = {
+            name: dict(parts)
+            for name, parts in _EVERYTHING.items()
+            if name == "tools" or any(name in it for it in declared)
+        }
+        if "resources" in capabilities and not any(object_at(it, "resources").get("subscribe") for it in declared):
+            del capabilities["resources"]["subscribe"]
+        instructions = [
+            f"{lead}*:\n{it.instructions}" if lead else it.instructions
+            for it, lead in zip(greetings, self._leads.values(), strict=True)
+            if it and it.instructions and isinstance(it.instructions, str)
+        ]
+        return {"capabilities": capabilities} | ({"instructions": "\n\n".join(instructions)} if instructions else {})
 
     def listed(self, kind: Kind) -> dict[str, Named]:
         return self._current(kind).listed
@@ -73,7 +104,9 @@ class Roster:
                 if found := self.known(kind, name):
                     return found
         if down := next((it for it in owners if it.listings[kind].items is None), None):
-            raise NotSent(f"The upstream {down.name} is unavailable: {down.error or 'it has not listed what it has'}")
+            raise NotSent(
+                f"The upstream {down.name} is unavailable: {down.link.error or 'it has not listed what it has'}"
+            )
         return None
 
     def life(self, kind: Kind) -> int:

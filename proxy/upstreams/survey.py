@@ -19,4 +19,4 @@ async def survey(config: Config, workspace: str) -> dict[str, list[Json] | str]:
         failures = await asyncio.gather(*(upstream.refresh(TOOLS) for upstream in upstreams))
         return {it.name: why or it.listings[TOOLS].items or [] for it, why in zip(upstreams, failures, strict=True)}
     finally:
-        await asyncio.gather(*(upstream.close() for upstream in upstreams))
+        await asyncio.gather(*(upstream.link.close() for upstream in upstreams))

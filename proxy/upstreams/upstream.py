@@ -1,81 +1,83 @@
-"""One agent's use of one upstream: the connection's life, and the lists read over it."""
+"""One agent's use of one upstream: requests to it, the lists read from it, and what it says unasked."""
 
 import asyncio
-import logging
-from collections.abc import Coroutine
-from contextlib import suppress
-from typing import Any, TypeVar
 
 from mcp_types import CLIENT_CAPABILITIES_META_KEY, METHOD_NOT_FOUND
 
 from proxy.config import UpstreamSpec
-from proxy.upstreams.audience import Audience, relayed
+from proxy.upstreams.audience import QUESTIONS, Audience, relayed
 from proxy.upstreams.dial import dial
+from proxy.upstreams.feed import Feed
+from proxy.upstreams.link import Link
 from proxy.upstreams.listing import KINDS, TOOLS, Kind, Listing, read_pages
 from proxy.upstreams.tool import Tool
 from proxy.wire.connection import Connection, Outbound
 from proxy.wire.messages import Json, failure
-from proxy.wire.peer import Caller, NotSent, Peer, UpstreamError
-
-log = logging.getLogger(__name__)
-T = TypeVar("T")
+from proxy.wire.peer import Caller, NotSent, Peer, Silent, UpstreamError
 
 PATIENCE_SECONDS = 30  # for a connection or a list, unless the upstream's own timeout is shorter
-FIRST_RETRY_SECONDS = 0.25
-LAST_RETRY_SECONDS = 30
 
 
 class Upstream:
-    def __init__(self, name: str, spec: UpstreamSpec, audience: Audience) -> None:
+    def __init__(self, name: str, spec: UpstreamSpec, audience: Audience, idle: float | None = None) -> None:
         self.name = name
         self.spec = spec
-        self.connection: Connection | None = None
-        self.error: str | None = None  # why there is no connection
         self.listings = {kind: Listing() for kind in KINDS}
         self.tools: dict[str, Tool] = {}  # replaced, never changed
+        self.greeting: Connection | None = None  # the last connection, for what it said of itself
         self._audience = audience
+        self._offer = audience.capabilities
         self._declared: Json = {}
-        self._connecting: asyncio.Task[Connection | str] | None = None
-        self._retry: asyncio.TimerHandle | None = None
-        self._retry_seconds = FIRST_RETRY_SECONDS
-        self._connected_at = 0.0
-        self.retired = False
-        self._peers: set[Peer] = set()
-        self._tasks: set[asyncio.Task[Any]] = set()
         self._patience = min(spec.timeout, PATIENCE_SECONDS)
-        self._loop = asyncio.get_running_loop()
+        self.feed = Feed(self._patience, self._outdate_all)
+        self.link = Link(
+            name, self._dial, self._connected, lambda: bool(self.feed.uris), self._patience, spec.idle or idle
+        )
 
     @property
-    def backing_off(self) -> bool:
-        return self._retry is not None
+    def connection(self) -> Connection | None:
+        return self.link.connection
+
+    @property
+    def retired(self) -> bool:
+        return self.link.retired
+
+    async def connect(self) -> Connection:
+        self.link.touch()
+        connection = self.link.connection or await self.link.connect()
+        if self._offer is not self._audience.capabilities:
+            declared = self._declared
+            self._declare()
+            if self._declared != declared and not connection.modern:
+                self.link.drop()  # a client can now do more than the handshake said
+                return await self.link.connect()
+        return connection
 
     async def request(self, outbound: Outbound, seconds: float | None) -> Json:
         """Send a request at most once. It is tried on a second connection only if the first provably refused it."""
-        connection = self.connection or await self.connect()
+        connection = await self.connect()
         try:
             return await connection.request(outbound, seconds)
         except NotSent:
             return await (await self.connect()).request(outbound, seconds)
+        except Silent:
+            self.link.spawn(self.replace_if_hung(connection))
+            raise
+        finally:
+            self.link.touch()
 
-    async def connect(self) -> Connection:
-        if self.connection is None and self._connecting is None:
-            self._connecting = self._spawn(self._connect())
-        if connecting := self._connecting:
-            await asyncio.wait([connecting], timeout=self._patience)
-            if not connecting.done() or connecting.cancelled():
-                raise NotSent("it has not finished starting")
-            if isinstance(outcome := connecting.result(), str):
-                raise NotSent(outcome)
-            return outcome
-        assert self.connection is not None
-        return self.connection
+    async def replace_if_hung(self, connection: Connection) -> None:
+        try:
+            await connection.request(Outbound(TOOLS.method, {}), self._patience)
+        except UpstreamError:
+            connection.peer.disconnect("it has stopped answering", fail_open=False)
 
     def refresh(self, kind: Kind) -> asyncio.Task[str | None]:
         """Read a list again, or join the reading that is under way."""
         listing = self.listings[kind]
         if listing.reading is None:
-            listing.started = self._loop.time()
-            listing.reading = self._spawn(self._read(kind, listing))
+            listing.started = asyncio.get_running_loop().time()
+            listing.reading = self.link.spawn(self._read(kind, listing))
         return listing.reading
 
     async def tool(self, name: str, *, fresh: bool = False) -> Tool | None:
@@ -84,95 +86,52 @@ class Upstream:
             raise NotSent(why)
         return self.tools.get(name)
 
-    def retire(self) -> None:
-        """Stop once the open requests are answered."""
-        self.retired = True
-        self._cancel_retry()
-        if self.connection:
-            self.connection.peer.disconnect("the configuration changed", fail_open=False)
-
-    @property
-    def stopped(self) -> bool:
-        return not (self._peers or self._tasks)
-
-    async def close(self) -> None:
-        self.retired = True
-        self._cancel_retry()
-        await asyncio.gather(*(peer.close() for peer in self._peers))
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
     def notified(self, method: str, params: Json | None) -> None:
+        if method == "notifications/subscriptions/acknowledged":
+            self.feed.acknowledged.set()
+        elif method == "notifications/resources/updated":
+            self._audience.tell_updated(params or {}, self.feed.uris)
+        elif method in ("notifications/message", "notifications/elicitation/complete"):
+            self._audience.tell(method, params)
         for kind, listing in self.listings.items():
             if method == kind.changed:
-                self._outdate(kind, listing)
+                self._outdate(kind, listing, announced=True)
 
     async def asked(self, method: str, params: Json | None, callers: list[Caller | None]) -> Json:
-        return {"result": {}} if method == "ping" else failure(METHOD_NOT_FOUND, "Method not found")
+        if method == "ping":
+            return {"result": {}}
+        if QUESTIONS.get(method) not in self._declared:
+            return failure(METHOD_NOT_FOUND, f"Second Key does not relay {method[:100]} here.")
+        return await self._audience.ask(method, params, callers)
 
     def disconnected(self, peer: Peer, why: str) -> None:
-        if self.connection is None or self.connection.peer is not peer:
-            return
-        self.connection = None
-        self._spawn(self._close_when_idle(peer))
-        if self._loop.time() - self._connected_at > LAST_RETRY_SECONDS:
-            self._retry_seconds = FIRST_RETRY_SECONDS
-        self._failed(why)
+        self.link.disconnected(peer, why)
 
-    async def _connect(self) -> Connection | str:
-        self._cancel_retry()
-        self._declared = relayed(self._audience.capabilities, self.spec.relay)
-        try:
-            connection = await dial(self.name, self.spec, self, self._declared)
-        except UpstreamError as error:
-            self._failed(str(error))
-            return str(error)
-        finally:
-            self._connecting = None
-        if self.error:
-            log.info("upstream %s is back", self.name)
-        self.connection, self.error, self._connected_at = connection, None, self._loop.time()
-        self._peers.add(connection.peer)
-        if connection.peer.gone:
-            self.disconnected(connection.peer, connection.peer.gone)
-        elif self.retired:
-            self._loop.call_later(self._patience, self.retire)  # after the request that asked for it
-        else:
-            for kind, listing in self.listings.items():
-                if listing.reading is None:
-                    self._outdate(kind, listing)
-        return connection
+    async def _dial(self) -> Connection:
+        self._declare()
+        return await dial(self.name, self.spec, self, self._declared)
 
-    def _outdate(self, kind: Kind, listing: Listing) -> None:
+    def _declare(self) -> None:
+        self._offer = self._audience.capabilities
+        self._declared = relayed(self._offer, self.spec.relay)
+
+    def _connected(self, connection: Connection) -> None:
+        self.greeting = connection
+        self.feed.attach(connection)
+        self._outdate_all()
+
+    def _outdate_all(self) -> None:
+        for kind, listing in self.listings.items():
+            if listing.reading is None:
+                self._outdate(kind, listing)
+
+    def _outdate(self, kind: Kind, listing: Listing, *, announced: bool = False) -> None:
         listing.fresh_until, listing.outdated = 0, True
         if listing.items is not None or listing.missed:
+            listing.announced = listing.announced or announced
             self.refresh(kind)
-
-    def _failed(self, why: str) -> None:
-        if self.retired:
-            return
-        if why != self.error:
-            log.warning("upstream %s is unavailable: %s", self.name, why)
-        self.error = why
-        self._cancel_retry()
-        self._retry = self._loop.call_later(self._retry_seconds, lambda: self._spawn(self._reconnect()))
-        self._retry_seconds = min(self._retry_seconds * 2, LAST_RETRY_SECONDS)
-
-    def _cancel_retry(self) -> None:
-        if self._retry:
-            self._retry.cancel()
-            self._retry = None
-
-    async def _reconnect(self) -> None:
-        with suppress(UpstreamError):
-            await self.connect()
-
-    async def _close_when_idle(self, peer: Peer) -> None:
-        while peer.busy:
-            await asyncio.sleep(0.05)
-        await peer.close()
-        self._peers.discard(peer)
+        elif announced and listing.reading is None:
+            self._audience.tell(kind.changed)
 
     async def _read(self, kind: Kind, listing: Listing) -> str | None:
         async def ask(params: Json) -> Json:
@@ -192,27 +151,19 @@ class Upstream:
             return str(error)
         finally:
             listing.reading = None
-        listing.fresh_until = self._loop.time() + life
+        listing.fresh_until = asyncio.get_running_loop().time() + life
+        news = listing.announced or (listing.missed and items if listing.items is None else items != listing.items)
+        listing.announced = False
         if items != listing.items:
-            self._replace(kind, listing, items)
-        return None
-
-    def _replace(self, kind: Kind, listing: Listing, items: list[Json]) -> None:
-        news = listing.items is not None or (listing.missed and items)
-        listing.items = items
-        if kind is TOOLS:
-            # Tasks are answered by the proxy and never offered upstream, so how a tool supports them is left out.
-            definitions = [{key: value for key, value in item.items() if key != "execution"} for item in items]
-            self.tools = {it["name"]: self._tool(it) for it in definitions}
+            listing.items = items
+            if kind is TOOLS:
+                self.tools = {item["name"]: self._tool(item) for item in items}
         if news:
             self._audience.tell(kind.changed)
+        return None
 
-    def _tool(self, definition: Json) -> Tool:
+    def _tool(self, item: Json) -> Tool:
+        # Tasks are answered by the proxy and never offered upstream, so how a tool supports them is left out.
+        definition = {key: value for key, value in item.items() if key != "execution"}
         known = self.tools.get(definition["name"])
         return known if known and known.definition == definition else Tool(self.name, definition)
-
-    def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = self._loop.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task

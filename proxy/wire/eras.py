@@ -7,13 +7,13 @@ from proxy.wire.messages import Json, object_at
 CACHEABLE = frozenset(
     ["server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read"]
 )
-_RESOURCE_NOT_FOUND = -32002
+RESOURCE_NOT_FOUND = -32002
 
 
 def to_modern(method: str, reply: Json) -> Json:
     result = reply.get("result")
     if result is None:
-        if method == "resources/read" and reply["error"].get("code") == _RESOURCE_NOT_FOUND:
+        if method == "resources/read" and reply["error"].get("code") == RESOURCE_NOT_FOUND:
             reply["error"]["code"] = INVALID_PARAMS
     elif result.setdefault("resultType", "complete") == "complete" and method in CACHEABLE:
         result.setdefault("ttlMs", 0)

@@ -71,10 +71,16 @@ class Session:
 
 
 class Request:
-    __slots__ = ("agent", "capabilities", "headers", "id", "meta", "method", "params", "send", "session")
+    __slots__ = ("agent", "capabilities", "client", "headers", "id", "meta", "method", "params", "send", "session")
 
     def __init__(
-        self, message: Json, agent: str, session: Session | None, send: Send, headers: Mapping[str, str] | None = None
+        self,
+        message: Json,
+        agent: str,
+        session: Session | None,
+        send: Send,
+        headers: Mapping[str, str] | None = None,
+        client: object = None,
     ) -> None:
         self.id: int | str = message["id"]
         self.method: str = message["method"]
@@ -82,6 +88,7 @@ class Request:
         self.meta = object_at(self.params, "_meta")
         self.agent = agent
         self.session = session  # None in the modern era
+        self.client = client or session or object()  # the same for requests that are known to have one sender
         self.send = send
         self.headers = headers
         self.capabilities = session.capabilities if session else object_at(self.meta, CLIENT_CAPABILITIES_META_KEY)

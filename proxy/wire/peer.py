@@ -27,6 +27,10 @@ class Lost(UpstreamError):
     """The request may have arrived, and may have had its effect."""
 
 
+class Silent(Lost):
+    """The upstream let the request time out."""
+
+
 class Transport(Protocol):
     async def open(self, peer: "Peer") -> None: ...
 
@@ -64,7 +68,7 @@ class Owner(Protocol):
 
 
 class _Open:
-    __slots__ = ("caller", "progress_token", "reply", "seconds", "timeout")
+    __slots__ = ("caller", "may_ask", "progress_token", "reply", "seconds", "timeout")
 
     def __init__(self, reply: asyncio.Future[Json | Lost], caller: Caller | None, seconds: float | None) -> None:
         self.reply = reply
@@ -72,6 +76,7 @@ class _Open:
         self.seconds = seconds
         self.timeout = asyncio.timeout(seconds)
         self.progress_token: object = None
+        self.may_ask = False
 
     def wind(self, running: bool = True) -> None:
         if self.seconds is not None and not self.timeout.expired():
@@ -113,6 +118,7 @@ class Peer:
             # Clients choose their tokens, so two may choose the same.
             entry.progress_token = meta["progressToken"]
             params = {**params, "_meta": {**meta, "progressToken": number}}
+        entry.may_ask = caller is not None or method == "tools/call"
         if method == "subscriptions/listen":
             self._listens.add(number)
         try:
@@ -122,7 +128,7 @@ class Peer:
                 reply = await entry.reply
         except TimeoutError:
             self._withdraw(number, method)
-            raise Lost(f"it gave no answer in {seconds:g} s") from None
+            raise Silent(f"it gave no answer in {seconds:g} s") from None
         except asyncio.CancelledError:
             self._withdraw(number, method)
             raise
@@ -192,9 +198,9 @@ class Peer:
             log.info("%s wrote something that is not an MCP message; ignored", self.name)
 
     def _candidates(self, related: object) -> list[_Open]:
-        if related in self._open and related not in self._listens:
-            return [self._open[related]]
-        return [entry for number, entry in self._open.items() if number not in self._listens and not entry.reply.done()]
+        """The calls that a question or a log could be about. The proxy's own lists and subscriptions are none."""
+        entries = [self._open[related]] if related in self._open else self._open.values()
+        return [entry for entry in entries if entry.may_ask and not entry.reply.done()]
 
     def _notified(self, method: str, params: Json | None, related: object) -> None:
         if method == "notifications/progress":
@@ -242,5 +248,5 @@ class Peer:
 
 def sole_caller(callers: list[Caller | None]) -> Caller | None:
     """The one client that all these requests are for, if there is one."""
-    first = callers[0] if callers else None
-    return first if first and all(caller and caller.client is first.client for caller in callers) else None
+    last = callers[-1] if callers else None
+    return last if last and all(caller and caller.client is last.client for caller in callers) else None

@@ -84,7 +84,7 @@ class StdioServer:
         if fault := self._fault(message, modern):
             self._send(response(message["id"], fault))
             return
-        request = Request(message, session.agent, None if modern else session, self._send)
+        request = Request(message, session.agent, None if modern else session, self._send, client=session)
         task = session.running[request.id] = self._loop.create_task(self._serve(request))
         task.add_done_callback(lambda _: session.running.pop(request.id))
 
