@@ -1,65 +1,22 @@
 """An upstream that is reached over Streamable HTTP."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 
 import aiohttp
-from mcp_types import INTERNAL_ERROR
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-from yarl import URL
 
-from proxy.wire.framing import Events, Oversize
-from proxy.wire.messages import IMPLEMENTATION, MAX_MESSAGE_BYTES, Json, encode, failure
+from proxy.wire.framing import Events
+from proxy.wire.messages import Json, Malformed, decode, encode, object_at, reply_of
 from proxy.wire.peer import Lost, NotSent, Peer, UpstreamError
+from proxy.wire.web import SESSION_GONE, Web, is_event_stream, lacks_scope, read_body
 
-CONNECT_SECONDS = 10
+LAST_RETRY_SECONDS = 30
 _POST = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
 _GET = {"accept": "text/event-stream"}
-
-
-class Web:
-    """HTTP requests to one origin, with failures sorted into `NotSent` and `Lost`."""
-
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self.url = URL(url)
-        self._headers = {"user-agent": "{name}/{version}".format(**IMPLEMENTATION)}
-        self._headers |= {name.lower(): value for name, value in headers.items()}
-        self._clients: dict[bool, aiohttp.ClientSession] = {}
-
-    @asynccontextmanager
-    async def request(
-        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None = None, fresh: bool = False
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        # The text of an aiohttp error may hold the URL, and the URL a secret, so only its kind is passed on.
-        try:
-            async with self._client(fresh).request(
-                method, url, data=body, headers=self._headers | dict(headers), allow_redirects=False
-            ) as response:
-                if response.status == 401:
-                    raise NotSent("it refused the proxy's credentials (HTTP 401)")
-                yield response
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise NotSent(f"it cannot be reached ({type(error).__name__})") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise Lost(f"the connection to it broke ({type(error).__name__})") from None
-
-    async def close(self) -> None:
-        for client in self._clients.values():
-            await client.close()
-
-    def _client(self, fresh: bool) -> aiohttp.ClientSession:
-        """`fresh` gives a new connection: on a kept one that the server has just closed, the outcome is unknown."""
-        if fresh not in self._clients:
-            # Common servers drop an idle connection after 5 s.
-            keeping: dict[str, Any] = {"force_close": True} if fresh else {"keepalive_timeout": 4}
-            self._clients[fresh] = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, **keeping),
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
-                cookie_jar=aiohttp.DummyCookieJar(),
-            )
-        return self._clients[fresh]
+_BLAMES_SESSION = re.compile(rb"session|not initiali[sz]ed", re.IGNORECASE)
 
 
 class StreamableHttp:
@@ -88,58 +45,56 @@ class StreamableHttp:
         events = None
         all_headers = {**_POST, **self._session, **(headers or {})}
         try:
-            async with self._web.request("POST", self._url, all_headers, encode(message), fresh) as response:
-                moved = response.status >= 300 and self._moved_or_refused(response)
-                if message.get("method") == "initialize" and "mcp-session-id" in response.headers:
-                    self._session["mcp-session-id"] = response.headers["mcp-session-id"]
-                if number is not None and not moved:
-                    if response.headers.get("content-type", "").startswith("text/event-stream"):
-                        await self._read_events(response, events := Events(), number)
-                    else:
-                        await self._read_body(response, number)
+            async with self._web.request(
+                "POST", self._url, all_headers, encode(message), fresh=fresh, follow=not self._negotiated
+            ) as response:
+                if not self._negotiated and response.status < 300:
+                    self._url = response.url
+                    if message.get("method") == "initialize" and "mcp-session-id" in response.headers:
+                        self._session["mcp-session-id"] = response.headers["mcp-session-id"]
+                if response.status >= 300:
+                    self._turned_away(response, await read_body(response), number, "mcp-session-id" in all_headers)
+                elif number is None:
+                    return
+                elif is_event_stream(response):
+                    await self._read_events(response, events := Events(), number)
+                elif (body := await read_body(response)) or response.status == 200:
+                    self._peer.receive(body, number)
         except NotSent as error:
             self._peer.disconnect(str(error), fail_open=False)
             raise
         except Lost:
             if events is None or (self._peer.awaits(number) and not events.last_id):
                 raise
-        if moved:
-            await self.send(message, headers, fresh)
-        elif self._peer.awaits(number):
-            await self._resume(events, number)
+        await self._resume(events, number)
 
     async def close(self) -> None:
-        if "mcp-session-id" in self._session:
-            with suppress(UpstreamError, TimeoutError):
-                async with asyncio.timeout(1), self._web.request("DELETE", self._url, self._session):
-                    pass
-        await self._web.close()
+        try:
+            if "mcp-session-id" in self._session:
+                with suppress(UpstreamError, TimeoutError):
+                    async with asyncio.timeout(1), self._web.request("DELETE", self._url, self._session):
+                        pass
+        finally:
+            await self._web.close()
 
-    def _moved_or_refused(self, response: aiohttp.ClientResponse) -> bool:
-        if response.status in (400, 404) and "mcp-session-id" in self._session:
-            # The specification says 404 for a session that is gone; widely used servers say 400.
-            raise NotSent("it no longer knows the session")
-        if response.status in (307, 308) and not self._negotiated and self._url is self._web.url:
-            # Once, as from /mcp to /mcp/, and never to another origin, which would get the credentials.
-            target = self._url.join(URL(response.headers.get("location", "")))
-            if target.is_absolute() and target.origin() == self._url.origin():
-                self._url = target
-                return True
-        return False
-
-    async def _read_body(self, response: aiohttp.ClientResponse, number: object) -> None:
-        body = bytearray()
-        while len(body) <= MAX_MESSAGE_BYTES and not response.content.at_eof():
-            body += await response.content.readany()
-        if len(body) > MAX_MESSAGE_BYTES:
-            self._peer.receive(Oversize(), number)
-        elif response.status == 200 or b'"jsonrpc"' in body:
-            self._peer.receive(bytes(body), number)
-        elif 300 <= response.status < 500:
-            text = f"The upstream answered HTTP {response.status}."
-            self._peer.settle(number, failure(INTERNAL_ERROR, text, {"http_status": response.status}))
+    def _turned_away(self, response: aiohttp.ClientResponse, body: bytes, number: object, in_session: bool) -> None:
+        status, answer = response.status, _response_in(body)
+        answered = number is not None and answer.get("id") == number
+        # The specification says 404 for a session that is gone; widely used servers say 400. `NotSent` lets the
+        # request go out again, so an answer to this very request counts only if it is an error about the session.
+        if in_session and status in (400, 404) and "result" not in answer:
+            unexplained = not answered and (number is not None or status == 404)
+            if unexplained or _BLAMES_SESSION.search(body):
+                raise NotSent(SESSION_GONE)
+        if not self._negotiated and status < 500:
+            reply = self._web.refusal(response)  # with the status, by which an older transport is recognised
+            if said := object_at(answer, "error").get("message"):
+                reply["error"]["message"] = said
+        elif (answered or (answer and status < 500)) and not lacks_scope(response):
+            reply = reply_of(answer)
         else:
-            raise Lost(f"it answered HTTP {response.status}")
+            reply = self._web.refusal(response)  # a 5xx that names no request says nothing of its effect
+        self._peer.settle(number, reply)
 
     async def _read_events(self, response: aiohttp.ClientResponse, events: Events, number: object) -> None:
         async for chunk in response.content.iter_any():
@@ -155,37 +110,51 @@ class StreamableHttp:
     async def _resume(self, events: Events | None, number: object) -> None:
         """A handshake-era server may end a stream early and have the client come back for the rest."""
         while self._peer.awaits(number):
-            if self._modern or events is None or events.last_id is None:
+            if self._modern or events is None or not (reached := events.last_id):
                 raise Lost("it closed the stream without a reply")
             await asyncio.sleep(max(events.retry_seconds, 0.05))
             try:
-                if await self._get(events, number) != 200:
+                if self._peer.awaits(number) and await self._get(events, number) is not None:
                     raise Lost("it closed the stream without a reply")
-            except NotSent as error:
-                raise Lost(str(error)) from None  # the request itself did leave
+            except UpstreamError as error:
+                if self._peer.awaits(number) and events.last_id == reached:
+                    raise Lost(str(error)) from None  # never `NotSent`: the request itself did leave
 
     async def _listen(self) -> None:
         """The session's stream of messages that belong to no request, where the server has one."""
-        events, had_one = Events(), False
+        events, had_one, pause = Events(), False, 0.0
         while not self._peer.gone:
             try:
-                if await self._get(events, None) != 200:
-                    if had_one:
-                        self._peer.disconnect("it no longer knows the session", fail_open=False)
-                    return
+                status = await self._get(events, None)
             except NotSent as error:
                 if had_one:
                     self._peer.disconnect(str(error), fail_open=False)
                 return
             except Lost:
-                pass
-            had_one = True
-            await asyncio.sleep(max(events.retry_seconds, 0.5))
+                status = None
+            if status is None:
+                had_one, pause = True, max(events.retry_seconds, 0.5)
+            elif status in (409, 429) or status >= 500:  # 409: it has not yet noticed that the last stream broke
+                pause = max(pause * 2, 1)
+            else:
+                if had_one:
+                    self._peer.disconnect(SESSION_GONE, fail_open=False)
+                return
+            await asyncio.sleep(min(pause, LAST_RETRY_SECONDS))
 
-    async def _get(self, events: Events, number: object) -> int:
+    async def _get(self, events: Events, number: object) -> int | None:
+        """Read a stream to its end. Gives the status if the answer is not a stream."""
         headers = _GET | self._session | ({"last-event-id": events.last_id} if events.last_id else {})
         async with self._web.request("GET", self._url, headers) as response:
-            if response.status == 200:
-                events.restart()
-                await self._read_events(response, events, number)
-            return response.status
+            if not is_event_stream(response):
+                return response.status
+            events.restart()
+            await self._read_events(response, events, number)
+            return None
+
+
+def _response_in(body: bytes) -> Json:
+    with suppress(Malformed):
+        if "method" not in (message := decode(body)):
+            return message
+    return {}

@@ -1,0 +1,181 @@
+"""HTTP requests to one upstream's origin, with failures sorted into `NotSent` and `Lost`."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Protocol
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from mcp_types import INTERNAL_ERROR
+from yarl import URL
+
+from proxy.wire.framing import Oversize
+from proxy.wire.messages import IMPLEMENTATION, MAX_MESSAGE_BYTES, Json, failure
+from proxy.wire.peer import Lost, NotSent
+
+CONNECT_SECONDS = 10
+SESSION_GONE = "it no longer knows the session"
+# Narrower than a scope may be, because these go into a command that a person is asked to run.
+_SCOPES = re.compile(r'\bscope="([\w:/.+@= -]{1,500})"', re.ASCII)
+
+
+class Bearer(Protocol):
+    """Where the access token comes from. Its methods raise only `NotSent`."""
+
+    async def token(self) -> str | None: ...
+
+    async def instead_of(self, refused: str | None) -> str | None:
+        """Another token to try, if there is one."""
+
+    def advice(self, scopes: list[str]) -> str:
+        """What a person can do about a refusal."""
+
+
+class Web:
+    def __init__(self, url: str, headers: Mapping[str, str], bearer: Bearer | None = None) -> None:
+        try:
+            given = URL(url)
+            self.url = given.with_user(None)
+            self._proxy = _proxy_for(self.url)
+            self._headers = {"user-agent": "{name}/{version}".format(**IMPLEMENTATION)}
+            if given.user or given.password:
+                self._headers["authorization"] = aiohttp.encode_basic_auth(given.user or "", given.password or "")
+        except ValueError:
+            raise NotSent("its URL, or the one in HTTP_PROXY or HTTPS_PROXY, is not valid") from None
+        self._headers |= {name.lower(): value for name, value in headers.items()}
+        self._bearer = None if "authorization" in self._headers else bearer
+        self._clients: dict[bool, aiohttp.ClientSession] = {}
+        self._closed = False
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        *,
+        fresh: bool = False,
+        follow: bool = False,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """`follow` is for a handshake: it takes one redirect within the origin, as from /mcp to /mcp/."""
+        response = await self._authorised(method, url, headers, body, fresh)
+        if follow and response.status in (307, 308) and (moved := self.own(url, response.headers.get("location", ""))):
+            response.release()
+            response = await self._authorised(method, moved, headers, body, fresh)
+        try:
+            async with response:
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            raise _broken(error) from None
+
+    def own(self, base: URL, reference: str) -> URL | None:
+        """Where a reference leads, unless to another origin, which would get the credentials."""
+        try:
+            url = base.join(URL(reference))
+            same = (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port)
+        except ValueError:
+            return None
+        return url.with_user(None) if same else None
+
+    def refusal(self, response: aiohttp.ClientResponse) -> Json:
+        """The reply for a status that came with no answer. Raises `Lost` unless the status turns the request away."""
+        status = response.status
+        if not 300 <= status < 500 or status in (302, 303):  # these two may follow a POST that was carried out
+            raise Lost(f"it answered HTTP {status}")
+        text = f"The upstream answered HTTP {status}."
+        if self._bearer and lacks_scope(response):
+            named = _SCOPES.search(response.headers["www-authenticate"])
+            text += f" The login does not allow this; {self._bearer.advice(named[1].split() if named else [])}."
+        elif status < 400:
+            text += " That redirect is not followed; put the final address in its url."
+        return failure(INTERNAL_ERROR, text, {"http_status": status})
+
+    async def close(self) -> None:
+        self._closed = True
+        for client in self._clients.values():
+            await client.close()
+
+    async def _authorised(
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, fresh: bool
+    ) -> aiohttp.ClientResponse:
+        token = await self._bearer.token() if self._bearer else None
+        response = await self._send(method, url, headers, body, fresh, token)
+        if response.status == 401 and self._bearer:
+            response.release()
+            # A 401 says that the upstream did not take the request, so this cannot repeat an effect.
+            if token := await self._bearer.instead_of(token):
+                response = await self._send(method, url, headers, body, fresh, token)
+        if response.status not in (401, 407):
+            return response
+        response.release()
+        if response.status == 407:
+            raise NotSent("the HTTP proxy on the way to it wants credentials (HTTP 407)")
+        if self._bearer:
+            raise NotSent(f"it wants a login (HTTP 401); {self._bearer.advice([])}")
+        raise NotSent("it refused the proxy's credentials (HTTP 401)")
+
+    async def _send(
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, fresh: bool, token: str | None
+    ) -> aiohttp.ClientResponse:
+        if self._closed:
+            raise NotSent("the connection was closed")
+        headers = {**self._headers, **headers, **({"authorization": f"Bearer {token}"} if token else {})}
+        # The text of an aiohttp error may hold the URL, and the URL a secret, so only its kind is passed on.
+        try:
+            return await self._client(fresh).request(method, url, data=body, headers=headers, allow_redirects=False)
+        except aiohttp.ClientConnectorCertificateError:
+            raise NotSent("its TLS certificate is not trusted; for a private authority, set SSL_CERT_FILE") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise NotSent(f"the HTTP proxy refused a tunnel to it (HTTP {error.status})") from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise NotSent(f"it cannot be reached ({type(error).__name__})") from None
+        except ValueError as error:
+            raise NotSent(f"a header or the address cannot be used in HTTP ({type(error).__name__})") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise _broken(error) from None
+
+    def _client(self, fresh: bool) -> aiohttp.ClientSession:
+        """`fresh` gives a new connection: on a kept one that the server has just closed, the outcome is unknown."""
+        if fresh not in self._clients:
+            # Common servers drop an idle connection after 5 s.
+            keeping: dict[str, Any] = {"force_close": True} if fresh else {"keepalive_timeout": 4}
+            self._clients[fresh] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, **keeping),
+                # `connect` covers the name lookup and a proxy's tunnel too, which `sock_connect` does not.
+                timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                proxy=self._proxy,
+            )
+        return self._clients[fresh]
+
+
+async def read_body(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_MESSAGE_BYTES:
+            return Oversize()
+    return bytes(body)
+
+
+def is_event_stream(response: aiohttp.ClientResponse) -> bool:
+    kind = response.headers.get("content-type", "")
+    return response.status == 200 and kind.lower().startswith("text/event-stream")
+
+
+def lacks_scope(response: aiohttp.ClientResponse) -> bool:
+    return response.status == 403 and "insufficient_scope" in response.headers.get("www-authenticate", "")
+
+
+def _broken(error: Exception) -> Lost:
+    return Lost(f"the connection to it broke ({type(error).__name__})")
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """Looked up once: aiohttp's `trust_env` does it in a thread for every request, and sends what `.netrc` holds."""
+    proxy = getproxies().get(url.scheme)
+    if not proxy or proxy_bypass(f"{url.raw_host}:{url.port}"):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
