@@ -9,6 +9,15 @@ without holding any upstream's secret.
 from proxy.config.document import ConfigError
 from proxy.config.loading import Config, PolicyTestError, find_config, load
 from proxy.config.settings import parse_listen
-from proxy.config.upstream import UpstreamSpec
+from proxy.config.upstream import OAuthSpec, UpstreamSpec
 
-__all__ = ["Config", "ConfigError", "PolicyTestError", "UpstreamSpec", "find_config", "load", "parse_listen"]
+__all__ = [
+    "Config",
+    "ConfigError",
+    "OAuthSpec",
+    "PolicyTestError",
+    "UpstreamSpec",
+    "find_config",
+    "load",
+    "parse_listen",
+]

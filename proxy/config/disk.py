@@ -1,7 +1,7 @@
 """What a path means on this machine, and whether it leads to the proxy's own files."""
 
 # Plain strings throughout: pathlib drops the `.` and trailing `/` that matter here, and costs more on every call.
-# ruff: noqa: PTH111, PTH115, PTH116, PTH118, PTH120
+# ruff: noqa: PTH111, PTH115, PTH116, PTH118, PTH120, PTH208
 
 import os
 from collections.abc import Iterable
@@ -35,11 +35,12 @@ def places(path: str) -> list[str]:
 
 
 class OwnFiles:
-    """The configuration and the store. An agent that could write them would hold both keys."""
+    """The configuration, the store and the logins. An agent that could write them would hold both keys."""
 
-    def __init__(self, config: str, store: str) -> None:
+    def __init__(self, config: str, store: str, logins: str) -> None:
         stores = places(store)
         self._files = {*places(config), *(file + end for file in stores for end in ("", "-wal", "-shm", "-journal"))}
+        self._logins = set(places(logins))
         self._store_folders = {os.path.dirname(file) for file in stores}
         self._config_folders = {os.path.dirname(file) for file in places(config)}
         # Links on the way count too: replacing one would point the proxy at other files.
@@ -52,7 +53,9 @@ class OwnFiles:
         # A store kept among other things does not make all of those things the proxy's own.
         shared = {workspace, *self._config_folders}
         folders = {folder for folder in self._store_folders if not any(_within(other, folder) for other in shared)}
-        guarded = self._files | folders | (self._holders if changes else set())
+        folders |= self._logins
+        tokens = {os.path.join(folder, name) for folder in self._logins for name in _names_in(folder)}
+        guarded = self._files | tokens | folders | (self._holders if changes else set())
         # Identity catches what names cannot: hard links, and another spelling on a disk that ignores case.
         identities = set(map(_identity, guarded)) - {None}
         return any(
@@ -63,6 +66,13 @@ class OwnFiles:
 
 def _within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
 
 
 def _parents(path: str) -> Iterable[str]:

@@ -137,6 +137,8 @@ def _is_text(path: KeyPath) -> bool:
             return True
         case ("upstreams", _, "args" | "env" | "headers", _) | ("rules", _, "id" | "when" | "unless"):
             return True
+        case ("upstreams", _, "oauth", "client_id" | "client_secret"):
+            return True
         case ("tools", _, "facts", _, "input", _) | ("tools", _, "compare", _, _):
             return True
     return False

@@ -53,6 +53,7 @@ class Config:
         self.policy = Policy(settings)
         self.hash = digest({key: value for key, value in document.data.items() if key not in _NOT_HASHED})
         self.store = _store_path(settings.store, path.parent)
+        self.logins = f"{self.store}-logins"  # the folder for upstreams' OAuth tokens
         self.listen = parse_listen(settings.listen)
         self.public_url = settings.public_url
         self.tenant = settings.tenant
@@ -64,7 +65,7 @@ class Config:
         """Raises ConfigError if a variable is not set."""
         if (name, workspace) not in self._resolved:
             try:
-                spec = resolve_upstream(name, self._upstreams[name], self.path.parent, workspace)
+                spec = resolve_upstream(name, self._upstreams[name], self.path.parent, workspace, self.logins)
             except PolicyError as error:
                 raise ConfigError(self.document.report(error.problems)) from None
             self._resolved[name, workspace] = spec
@@ -75,7 +76,7 @@ class Config:
         problems: list[Problem] = []
         for name, upstream in self._upstreams.items():
             try:
-                resolve_upstream(name, upstream, self.path.parent, workspace)
+                resolve_upstream(name, upstream, self.path.parent, workspace, self.logins)
             except PolicyError as error:
                 problems += error.problems
         return problems
@@ -94,7 +95,7 @@ class Config:
 
     @cached_property
     def _own(self) -> OwnFiles:
-        return OwnFiles(str(self.path), self.store)
+        return OwnFiles(str(self.path), self.store, self.logins)
 
 
 def _store_path(text: str, folder: Path) -> str:

@@ -64,13 +64,40 @@ Name = Annotated[str, AfterValidator(_name)]
 Prefix = Annotated[str, AfterValidator(lambda text: text and _name(text))]
 
 
+def _redirect_uri(text: str) -> str:
+    match = re.fullmatch(r"http://(?:127\.0\.0\.1|localhost|\[::1\]):([0-9]{1,5})(?:/[^\s?#{}]*)?", text)
+    if not match or not 0 < int(match[1]) < 65536:
+        raise ValueError("write a loopback address with a port, such as http://127.0.0.1:8788/callback")
+    return text
+
+
+class OAuth(Section):
+    scopes: OneOrMany[Text] | None = Field(default=None, description="What to ask for. Default: what the server names.")
+    client_id: Text | None = Field(default=None, description="A client that you registered with the provider.")
+    client_secret: Text | None = Field(default=None, repr=False, description="That client's secret, if it has one.")
+    issuer: Text | None = Field(default=None, description="The authorization server. Needed with `client_id`.")
+    redirect_uri: Annotated[str, AfterValidator(_redirect_uri)] | None = Field(
+        default=None, description="The loopback address that the provider sends the browser back to."
+    )
+
+    @model_validator(mode="after")
+    def _whole_client(self) -> "OAuth":
+        if self.client_secret and not self.client_id:
+            raise ValueError('"client_secret" needs "client_id"; add it')
+        if self.client_id and not self.issuer:
+            # Else the upstream could name any server, and that one would get the client's credentials.
+            raise ValueError('"client_id" needs "issuer", the URL of the server that you registered it with; add it')
+        return self
+
+
 class Upstream(Section):
     command: Text | None = Field(default=None, description="The program of a stdio server.")
     args: tuple[str, ...] = Field(default=(), description="The program's arguments.")
     env: dict[str, str] = Field(default={}, description="Environment variables for the program.")
     cwd: Text | None = Field(default=None, description="Where the program runs. Default: the configuration's folder.")
-    url: Text | None = Field(default=None, description="The address of a Streamable HTTP server.")
+    url: Text | None = Field(default=None, description="The address of a Streamable HTTP or HTTP+SSE server.")
     headers: dict[str, str] = Field(default={}, description="Headers for every request to `url`.")
+    oauth: OAuth | None = Field(default=None, description="For `second-key login`, where the provider needs more.")
     timeout: Duration = Field(default=600.0, gt=0, description="How long the upstream may stay silent on a call.")
     idle: Duration | None = Field(default=None, gt=0, description="How long it may go unused before it is stopped.")
     prefix: Prefix | None = Field(
@@ -84,9 +111,11 @@ class Upstream(Section):
     def _one_transport(self) -> "Upstream":
         if bool(self.command) == bool(self.url):
             raise ValueError('give either "command" or "url"')
-        transport, unused = ("url", {"args", "env", "cwd"}) if self.url else ("command", {"headers"})
+        transport, unused = ("url", {"args", "env", "cwd"}) if self.url else ("command", {"headers", "oauth"})
         if extra := sorted(key for key in unused if getattr(self, key)):
             raise ValueError(f'"{extra[0]}" does nothing beside "{transport}"; remove it')
+        if self.oauth and "authorization" in map(str.lower, self.headers):
+            raise ValueError('"oauth" does nothing beside an Authorization header; remove one of them')
         return self
 
 

@@ -2,14 +2,25 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from policy_rules import KeyPath, PolicyError, Problem
-from proxy.config.settings import Upstream, check_http_url
+from proxy.config.settings import OAuth, Upstream, check_http_url
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-((?:(?!\$\{)[^}])*))?\})?")
+
+
+@dataclass(frozen=True, slots=True)
+class OAuthSpec:
+    folder: str  # where logins are kept
+    scopes: tuple[str, ...] | None = None
+    client_id: str | None = None
+    client_secret: str | None = field(default=None, repr=False)
+    issuer: str | None = None
+    redirect_uri: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +35,13 @@ class UpstreamSpec:
     idle: float | None = None
     prefix: str | None = None
     relay: tuple[Literal["sampling", "roots"], ...] = ()
+    oauth: OAuthSpec | None = None  # set wherever a login could be used
 
 
 def expand(text: str, path: KeyPath, workspace: str | None, problems: list[Problem]) -> str:
     """Fill in `${VAR}`, `${VAR:-default}` and `${workspace}`, adding to `problems`. `$${` is a literal `${`."""
 
-    def replace(match: re.Match[str]) -> str:
+    def value_of(match: re.Match[str]) -> str:
         name, default = match.groups()
         if match[0] == "$${":
             return "${"
@@ -48,7 +60,7 @@ def expand(text: str, path: KeyPath, workspace: str | None, problems: list[Probl
         problems.append(Problem(path, message))
         return match[0]
 
-    return _REFERENCE.sub(replace, text)
+    return _REFERENCE.sub(value_of, text)
 
 
 def from_folder(folder: Path, text: str) -> str:
@@ -56,7 +68,7 @@ def from_folder(folder: Path, text: str) -> str:
     return str(folder / os.path.expanduser(text))  # noqa: PTH111  (Path.expanduser raises on an unknown user)
 
 
-def resolve_upstream(name: str, upstream: Upstream, folder: Path, workspace: str) -> UpstreamSpec:
+def resolve_upstream(name: str, upstream: Upstream, folder: Path, workspace: str, logins: str) -> UpstreamSpec:
     """Raises PolicyError."""
     problems: list[Problem] = []
     at = ("upstreams", name)
@@ -87,6 +99,24 @@ def resolve_upstream(name: str, upstream: Upstream, folder: Path, workspace: str
     for key, value in spec.headers:
         if re.search(r"[\r\n\0]", key + value):
             problems.append(Problem((*at, "headers", key), f"the header {key} has a line break; remove it"))
+    given = upstream.oauth or OAuth()
+    oauth = OAuthSpec(
+        logins,
+        scopes=given.scopes,
+        client_id=given.client_id and fill(given.client_id, "oauth", "client_id"),
+        client_secret=given.client_secret and fill(given.client_secret, "oauth", "client_secret"),
+        issuer=given.issuer and fill(given.issuer, "oauth", "issuer"),
+        redirect_uri=given.redirect_uri,
+    )
+    for key in ("client_id", "issuer"):
+        if getattr(oauth, key) == "":
+            problems.append(Problem((*at, "oauth", key), f"the {key} is empty; set the variable that it names"))
     if problems:
         raise PolicyError(problems)
+    if spec.url is None or "authorization" in map(str.lower, upstream.headers):
+        return spec
+    if "@" not in urlsplit(spec.url).netloc:
+        return replace(spec, oauth=oauth)
+    if upstream.oauth:
+        raise PolicyError([Problem((*at, "oauth"), '"oauth" does nothing beside a user in the url; remove one')])
     return spec
