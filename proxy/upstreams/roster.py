@@ -10,9 +10,8 @@ from proxy.upstreams.upstream import Upstream
 from proxy.wire.messages import Json, object_at
 from proxy.wire.peer import NotSent
 
-STRAGGLER_SECONDS = 2  # how long a list waits for a slow upstream when another has answered
+STRAGGLER_SECONDS = 1.8  # how long a list waits for a slow upstream when another has answered
 FIRST_SECONDS = 25  # and when none has
-RECHECK_SECONDS = 1  # how often an unknown name may cause a new reading
 # Any list can change, if only by a reload of the policy.
 _EVERYTHING: Json = {
     "tools": {"listChanged": True},
@@ -51,8 +50,7 @@ class Roster:
         now = self._loop.time()
         for upstream in upstreams:
             listing = upstream.listings[kind]
-            due = listing.started < now - RECHECK_SECONDS if anew else listing.fresh_until <= now
-            if (due or listing.items is None) and not upstream.link.backing_off:
+            if (anew or listing.fresh_until <= now) and not upstream.link.backing_off:
                 upstream.refresh(kind)
         listings = [upstream.listings[kind] for upstream in upstreams]
         while reading := {it.reading: it.started for it in listings if it.reading}:
@@ -65,11 +63,11 @@ class Roster:
 
     async def watch(self, kinds: Iterable[Kind]) -> None:
         """Read these lists, so that there is a connection on which to hear of a change."""
-        await asyncio.gather(*(self.gather(kind, anew=True) for kind in kinds))
+        await asyncio.gather(*(self.gather(kind) for kind in kinds))
 
     async def greeting(self) -> Json:
         """The merged `capabilities` and `instructions`. An upstream that has not yet answered may have any."""
-        await self.gather(TOOLS, anew=True)
+        await self.gather(TOOLS)
         greetings = [upstream.greeting for upstream in self.upstreams]
         declared = [greeting.capabilities if greeting else _EVERYTHING for greeting in greetings]
         capabilities = {

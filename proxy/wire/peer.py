@@ -68,7 +68,7 @@ class Owner(Protocol):
 
 
 class _Open:
-    __slots__ = ("caller", "may_ask", "progress_token", "reply", "seconds", "timeout")
+    __slots__ = ("asking", "caller", "may_ask", "progress_token", "reply", "seconds", "timeout")
 
     def __init__(self, reply: asyncio.Future[Json | Lost], caller: Caller | None, seconds: float | None) -> None:
         self.reply = reply
@@ -77,10 +77,12 @@ class _Open:
         self.timeout = asyncio.timeout(seconds)
         self.progress_token: object = None
         self.may_ask = False
+        self.asking = 0  # questions that wait for the client
 
-    def wind(self, running: bool = True) -> None:
+    def wind(self) -> None:
+        """Start the timeout anew. While a person may be typing an answer, the silence is not the upstream's."""
         if self.seconds is not None and not self.timeout.expired():
-            self.timeout.reschedule(self.reply.get_loop().time() + self.seconds if running else None)
+            self.timeout.reschedule(None if self.asking else self.reply.get_loop().time() + self.seconds)
 
 
 class Peer:
@@ -200,7 +202,9 @@ class Peer:
     def _candidates(self, related: object) -> list[_Open]:
         """The calls that a question or a log could be about. The proxy's own lists and subscriptions are none."""
         entries = [self._open[related]] if related in self._open else self._open.values()
-        return [entry for entry in entries if entry.may_ask and not entry.reply.done()]
+        calls = [entry for entry in entries if entry.may_ask and not entry.reply.done()]
+        # A call that waits for an answer is at a standstill, and its client may never come back.
+        return [entry for entry in calls if not entry.asking] or calls
 
     def _notified(self, method: str, params: Json | None, related: object) -> None:
         if method == "notifications/progress":
@@ -221,21 +225,24 @@ class Peer:
             self._owner.notified(method, params)
 
     async def _answer(self, message: Json, candidates: list[_Open]) -> None:
-        # A person may be typing the answer, and that time is not the upstream's silence.
-        paused = [entry for entry in candidates if entry.caller and entry in self._open.values()]
-        for entry in paused:
-            entry.wind(running=False)
+        callers = [entry.caller for entry in candidates]
+        asking = candidates if sole_caller(callers) else []
+        self._count_question(asking, 1)
         try:
-            reply = await self._owner.asked(message["method"], message.get("params"), [it.caller for it in candidates])
+            reply = await self._owner.asked(message["method"], message.get("params"), callers)
         except Exception:
             log.exception("%s: %r could not be answered", self.name, message["method"])
             reply = failure(INTERNAL_ERROR, "Internal error")
         finally:
             self._questions.pop(message["id"], None)
-            for entry in paused:
-                if entry in self._open.values():
-                    entry.wind()
+            self._count_question(asking, -1)
         await self._tell(response(message["id"], reply))
+
+    def _count_question(self, entries: list[_Open], step: int) -> None:
+        for entry in entries:
+            entry.asking += step
+            if entry in self._open.values():
+                entry.wind()
 
     async def _tell(self, message: Json) -> None:
         with suppress(UpstreamError):

@@ -131,6 +131,16 @@ class Behaviours:
         self._send({"id": request_id, **request})
         return structured(answer.get())
 
+    def needs_input(self, question):
+        """Answer `input_required` with this request, and then reply with what the retry carries."""
+        if "inputResponses" in self._params:
+            return structured({key: self._params.get(key) for key in ("inputResponses", "requestState")})
+        return {"result": {"resultType": "input_required", "inputRequests": {"q": question}, "requestState": "own"}}
+
+    def repeat(self, text):
+        """Reply with this text, as many times as the argument `times` says."""
+        return {"result": {"content": [{"type": "text", "text": text * self._arguments["times"]}]}}
+
     def stderr(self, size):
         """Write this many bytes to stderr."""
         print("x" * size, file=sys.stderr, flush=True)

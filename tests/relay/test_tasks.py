@@ -1,0 +1,82 @@
+"""Held calls as tasks."""
+
+import time
+
+import pytest
+
+from tests.support import status, text, wait_until
+
+TASKS = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
+
+
+@pytest.fixture(scope="module")
+def proxy(module_rig):
+    module_rig.upstream("bank", {"pay": {}, "quick": {}, "read": {}, "fails": {"error": {"code": -1, "message": "no"}}})
+    tools = {"bank.*": {"risk": "write"}, "bank.read": {"risk": "read"}}
+    tools["bank.quick"] = {"risk": "write", "review": {"expires": "1s"}}
+    module_rig.configure({"agents": {"bot": {"wait": "1m"}, "other": {}}, "tools": tools})
+    return module_rig.serve()
+
+
+def get(client, task):
+    return client.start("tasks/get", {"taskId": task["taskId"]}).wait()
+
+
+def test_a_task_is_its_packet_and_getting_it_sends_it_once(proxy, module_rig):
+    client, started = proxy.client(capabilities=TASKS), time.monotonic()
+    task = client.call("pay", {"n": 1})
+    assert time.monotonic() - started < 30  # the agent's `wait` is for clients without tasks
+    assert (task["resultType"], task["status"], task["taskId"]) == ("task", "working", status(task)["packet"])
+    assert client.call("pay", {"n": 1})["taskId"] == task["taskId"]
+    assert get(client, task)["status"] == "working"
+
+    proxy.reviewer().approve(task["taskId"])
+    assert module_rig.sent("pay", {"n": 1}) == 0
+    done = wait_until(lambda: (now := get(client, task))["status"] == "completed" and now)
+    assert done["result"]["structuredContent"]["arguments"] == {"n": 1}
+    assert get(client, task)["result"] == done["result"]
+    assert module_rig.sent("pay", {"n": 1}) == 1
+
+
+def test_an_allowed_call_is_no_task_and_tasks_are_not_offered_upstream(proxy, module_rig):
+    assert proxy.client(capabilities=TASKS).call("read")["resultType"] == "complete"
+    assert "tasks" not in str(module_rig.upstreams["bank"].ledger())
+
+
+def test_a_denial_and_an_expiry_complete_with_an_error_result(proxy, module_rig):
+    client = proxy.client(capabilities=TASKS)
+    denied, late = client.call("pay", {"n": 2}), client.call("quick")
+    proxy.reviewer().deny(denied["taskId"], note="Too much.")
+    proxy.reviewer().wait_for_state(late["taskId"], "expired")
+    assert proxy.reviewer().approve(late["taskId"]).status == 409
+    for task, words in ((denied, "Too much."), (late, "not approved in time")):
+        ended = get(client, task)
+        assert (ended["status"], ended["result"]["isError"]) == ("completed", True)
+        assert words in text(ended["result"])
+    assert module_rig.sent("pay", {"n": 2}) + module_rig.sent("quick") == 0
+
+
+def test_cancelling_withdraws_the_packet(proxy):
+    client = proxy.client(capabilities=TASKS)
+    task = client.call("pay", {"n": 3})
+    client.start("tasks/cancel", {"taskId": task["taskId"]}).wait()
+    assert get(client, task)["status"] == "cancelled"
+    assert proxy.reviewer().approve(task["taskId"]).status == 409
+
+
+def test_an_edited_task_keeps_its_id_and_an_upstream_error_fails_it(proxy, module_rig):
+    client = proxy.client(capabilities=TASKS)
+    task = client.call("fails", {"n": 4})
+    proxy.reviewer().approve(task["taskId"], patch=[{"op": "replace", "path": "/n", "value": 5}])
+    ended = wait_until(lambda: (now := get(client, task))["status"] != "working" and now)
+    assert (ended["taskId"], ended["status"], ended["error"]["code"]) == (task["taskId"], "failed", -1)
+    assert module_rig.upstreams["bank"].calls("fails") == [{"n": 5}]
+
+
+@pytest.mark.parametrize("method", ["tasks/get", "tasks/cancel", "tasks/update"])
+def test_only_its_own_agent_and_run_with_the_extension_can_use_a_task(proxy, method):
+    params = {"taskId": proxy.client(capabilities=TASKS).call("pay", {"n": 6})["taskId"]}
+    assert proxy.client().request(method, params)["error"]["code"] == -32021
+    assert proxy.client("other", capabilities=TASKS).request(method, params)["error"]["code"] == -32602
+    assert proxy.client(run="another", capabilities=TASKS).request(method, params)["error"]["code"] == -32602
+    assert proxy.reviewer().packet(params["taskId"])["state"] == "pending_review"
