@@ -1,7 +1,7 @@
 // The official TypeScript client, 1.x or 2.x. Each line on stdin names one of its methods to call.
 import { createInterface } from "node:readline";
 
-const { server, major, mode } = JSON.parse(process.argv[2]);
+const { server, major, mode, withTasks } = JSON.parse(process.argv[2]);
 
 const modules = {
   1: { client: "sdk/client/index.js", stdio: "sdk/client/stdio.js", http: "sdk/client/streamableHttp.js" },
@@ -16,12 +16,17 @@ async function transport() {
 }
 
 const { Client } = await load(modules.client);
-const client = new Client({ name: "driver", version: "1" }, mode ? { versionNegotiation: { mode } } : {});
+const tasks = withTasks && new (await load("client/ext/tasks")).TasksClientExtension();
+const options = { ...(mode && { versionNegotiation: { mode } }), ...(tasks && { extensions: [tasks] }) };
+const client = new Client({ name: "driver", version: "1" }, options);
 await client.connect(await transport());
 
 const methods = {
   "tools/list": (params) => client.listTools(params),
-  "tools/call": (params) => client.callTool(params),
+  "tools/call": (params) => (tasks || client).callTool(params),
+  "tasks/get": ({ taskId }) => tasks.get(taskId),
+  "tasks/cancel": ({ taskId }) => tasks.cancel(taskId),
+  "tasks/wait": ({ taskId }) => tasks.waitFor(taskId, { pollIntervalMs: 20 }),
 };
 
 // Ending through close() also ends a proxy that the client started.
