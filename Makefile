@@ -9,7 +9,7 @@ NODE := $(if $(shell command -v npm),$(NODE_MODULES))
 
 COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint install-check constraints
+.PHONY: demo test lint conformance install-check constraints
 
 demo: $(READY)
 	$(BIN)/second-key demo
@@ -22,6 +22,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+conformance: $(READY) $(NODE)
+	$(BIN)/pytest -n 3 -q -ra tests/conformance/scenarios.py
 
 install-check: $(READY) $(NODE)
 	tests/interop/install-check
