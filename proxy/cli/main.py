@@ -24,6 +24,7 @@ MODULES = {
     "approve": "review",
     "deny": "review",
     "audit": "audit",
+    "login": "login",
 }
 
 

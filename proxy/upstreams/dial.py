@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from proxy.config import UpstreamSpec
+from proxy.upstreams.login import Login
 from proxy.wire.child import Child
 from proxy.wire.connection import Connection, Rejected, negotiate
 from proxy.wire.messages import Json
@@ -51,7 +52,7 @@ async def _remote(name: str, url: str, spec: UpstreamSpec, attempt: _Attempt) ->
     from proxy.wire.web import Web
 
     def web() -> Web:
-        return Web(url, dict(spec.headers))
+        return Web(url, dict(spec.headers), Login(name, url, spec.oauth) if spec.oauth else None)
 
     try:
         return await attempt(StreamableHttp(web()), True)

@@ -1,11 +1,16 @@
 """Remote upstreams for these tests, each served on loopback from a thread of the test's own process."""
 
+import asyncio
 import contextlib
 import threading
+from unittest.mock import Mock
 
 import uvicorn
 from mcp.server import MCPServer
 
+from proxy.config import UpstreamSpec
+from proxy.upstreams.dial import dial
+from proxy.wire.connection import Outbound
 from tests.support import free_port, wait_until
 
 
@@ -35,6 +40,19 @@ def notes_server(notes, **options):
         return f"noted {text}"
 
     return server
+
+
+def call_once(url):
+    """Connect as the proxy does and send one call, to see its reply or which error it is."""
+
+    async def call():
+        connection = await dial("notes", UpstreamSpec(url=url), Mock(), {})
+        try:
+            return await connection.request(Outbound("tools/call", {"name": "note", "arguments": {"text": "x"}}), 5)
+        finally:
+            await connection.peer.close()
+
+    return asyncio.run(call())
 
 
 class Front:

@@ -6,13 +6,9 @@ import gc
 import pytest
 from starlette.responses import Response
 
-from proxy.config import UpstreamSpec
-from proxy.upstreams.audience import Audience
-from proxy.upstreams.upstream import Upstream
-from proxy.wire.connection import Outbound
 from proxy.wire.peer import Lost, NotSent
 from tests.support import status, text
-from tests.upstreams.remote import Front, notes_server, serving
+from tests.upstreams.remote import Front, call_once, notes_server, serving
 
 # The SDK's SSE server leaves streams of its own unclosed.
 pytestmark = pytest.mark.filterwarnings("ignore:Unclosed <MemoryObject:ResourceWarning")
@@ -35,18 +31,6 @@ def old(served):
     served.notes.clear()
     served.instead = lambda method, path, body: None
     return served
-
-
-def call_once(url):
-    async def call():
-        upstream = Upstream("old", UpstreamSpec(url=url), Audience())
-        try:
-            connection = await upstream.connect()
-            return await connection.request(Outbound("tools/call", {"name": "note", "arguments": {"text": "x"}}), 5)
-        finally:
-            await upstream.close()
-
-    return asyncio.run(call())
 
 
 def test_an_approved_call_reaches_the_sdks_server_once_with_the_static_headers(rig, old):
