@@ -9,7 +9,7 @@ from proxy.config import Config
 from proxy.gate.call import Blocked, Parts
 from proxy.gate.results import outcome_of, value_of
 from proxy.wire.connection import Outbound
-from proxy.wire.messages import Json
+from proxy.wire.messages import Json, object_at
 from proxy.wire.peer import UpstreamError
 from store.audit import Event
 from store.canonical import call_key
@@ -76,5 +76,7 @@ class FactReader:
             return _Unreadable(str(error), answered=False)
         # The error's own text stays here: the agent may not be allowed to read this tool unreviewed.
         if outcome_of(plan, scope, reply)[0] is not State.EFFECT_SUCCEEDED:
-            return _Unreadable("it answered with an error", answered="result" in reply)
+            # An error made from an HTTP status, as for an expired credential, is not the tool's own answer.
+            turned_away = "http_status" in object_at(object_at(reply, "error"), "data")
+            return _Unreadable("it answered with an error", answered=not turned_away)
         return value_of(reply["result"])

@@ -6,7 +6,7 @@ when the tool has an output schema.
 
 from collections.abc import Callable
 
-from proxy.gate.call import Blocked
+from proxy.gate.call import STORE_UNAVAILABLE, Blocked
 from proxy.gate.resume import Standing
 from proxy.text import timestamp
 from proxy.wire.messages import Json, failure, object_at
@@ -76,7 +76,8 @@ class PacketReplies:
             "expires_at": timestamp(packet.expires_at),
             "url": self.url(packet),
             "edited": context.get("edited") or None,
-            **{key: packet.detail.get(key) for key in ("note", "expected", "observed", "changed")},
+            "note": None if packet.state is State.APPROVED else packet.detail.get("note"),  # a vote's is for reviewers
+            **{key: packet.detail.get(key) for key in ("expected", "observed", "changed")},
         }
         return {key: value for key, value in status.items() if value is not None}
 
@@ -92,7 +93,7 @@ class PacketReplies:
         if reply is None:
             return _not_run(" ".join([self.text(standing), *edits, f"Packet {packet.id}: {status['url']}"]), status)
         if "error" in reply:
-            data = reply["error"].get("data", {})
+            data = {} if reply["error"].get("data") is None else reply["error"]["data"]
             return {"error": {**reply["error"], "data": {**data, STATUS: status}}} if isinstance(data, dict) else reply
         result = {**reply["result"], "_meta": {**object_at(reply["result"], "_meta"), STATUS: status}}
         if edits and isinstance(content := result.get("content", []), list):
@@ -122,6 +123,8 @@ class PacketReplies:
                 return f"This call was {late}, so it was not run. {_ASK_AGAIN}"
             case State.CANCELLED:
                 return f"This call was withdrawn, so it was not run.{note}"
+            case State.EFFECT_UNKNOWN if packet.reason == STORE_UNAVAILABLE.reason:
+                return f"The store is unavailable, so it is not known whether this call has run. Later, {resume}."
             case State.EFFECT_UNKNOWN:
                 then = (
                     f"It has an idempotency key, so it is safe to {resume} to settle it."

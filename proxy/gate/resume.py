@@ -1,15 +1,17 @@
 """An agent coming for its packet. Every way of resuming waits here."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from proxy.gate import idempotency
-from proxy.gate.call import Blocked, Parts
-from proxy.gate.send import Obstacle, Sender, Turn
+from proxy.gate.call import STORE_UNAVAILABLE, Blocked, Parts
+from proxy.gate.send import RESEND_REFUSED, Sender, Turn
 from proxy.wire.messages import Json
-from store import packets, payloads
+from store import packets, payloads, queries
 from store.database import StoreError
 from store.packets import Packet
 from store.states import ENDED, State
@@ -29,13 +31,34 @@ class Standing(NamedTuple):
     can_resend: bool = False
 
 
+class _Patience:
+    """How long one resume waits for something, and whom it keeps informed meanwhile."""
+
+    def __init__(self, seconds: float, progress: Callable[[Packet], None] | None) -> None:
+        self._clock = asyncio.get_running_loop().time
+        self._until = self._clock() + seconds
+        self.report = progress or (lambda packet: None)
+
+    @property
+    def left(self) -> float:
+        return max(self._until - self._clock(), 0)
+
+    async def wait(self, packet: Packet, *futures: "asyncio.Future[Any]") -> None:
+        """Until one of them is done or the time is up. None is ever cancelled."""
+        while self.left:
+            seconds = min(self.left, PROGRESS_SECONDS)
+            done, _ = await asyncio.wait(futures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if done or not self.left:
+                return
+            self.report(packet)
+
+
 class Resumer:
     def __init__(self, parts: Parts, sender: Sender) -> None:
         self._parts = parts
         self._journal = parts.journal
         self._sender = sender
-        self._waiting: set[asyncio.Event] = set()
-        self._leaving = False
+        self._leaving: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def resume(
         self,
@@ -46,17 +69,20 @@ class Resumer:
         sending_seconds: float = SENDING_SECONDS,
     ) -> Standing:
         """Wait up to `seconds` for a decision, send the call if it is approved, and collect the ending."""
-        obstacle = None
-        if packet.run == run:  # another run may learn of a denial or an unknown outcome, and no more
-            packet, obstacle = await self._follow(packet, seconds, sending_seconds, progress)
-        return await self.standing(packet, obstacle, collect=packet.run == run)
+        deciding, sending = _Patience(seconds, progress), _Patience(max(seconds, sending_seconds), progress)
+        try:
+            if packet.run != run:  # another run may learn of a denial or an unknown outcome, and no more
+                return await self.standing(packet, collect=False)
+            return await self.standing(*await self._follow(packet, deciding, sending), collect=True)
+        except StoreError:
+            # The call may have left, here or in another process, so this must not be told as "not run".
+            return Standing(replace(packet, state=State.EFFECT_UNKNOWN, reason=STORE_UNAVAILABLE.reason, detail={}), {})
 
     async def standing(self, packet: Packet, obstacle: Blocked | None = None, *, collect: bool) -> Standing:
         context = await payloads.part(self._journal, packet.id, "context") or {}
         if packet.state not in ENDED:
-            return Standing(
-                packet, context, obstacle=obstacle, can_resend=collect and self._resendable(packet, context)
-            )
+            can_resend = collect and obstacle is not RESEND_REFUSED and await self._resendable(packet)
+            return Standing(packet, context, obstacle=obstacle, can_resend=can_resend)
         reply = await payloads.result(self._journal, packet.id)
         if collect and packet.collected_at is None:
             with suppress(StoreError):  # uncollected, it is only given once more
@@ -65,90 +91,74 @@ class Resumer:
 
     def stop_waiting(self) -> None:
         """The client has gone or the proxy is stopping, so a decision that comes now must send nothing."""
-        self._leaving = True
-        for changed in self._waiting:
-            changed.set()
+        if not self._leaving.done():
+            self._leaving.set_result(None)
 
-    async def _follow(
-        self, packet: Packet, seconds: float, sending_seconds: float, progress: Callable[[Packet], None] | None
-    ) -> tuple[Packet, Blocked | None]:
-        clock = asyncio.get_running_loop().time
-        decided_by, sent_by = clock() + seconds, clock() + max(seconds, sending_seconds)
-        # Only a resume that finds the outcome unknown resends, so one lost reply never causes a loop.
-        resend = packet.state is State.EFFECT_UNKNOWN
-        resend = resend and self._resendable(packet, await payloads.part(self._journal, packet.id, "context") or {})
-        packet_id, waited = packet.id, False
+    async def _follow(self, packet: Packet, deciding: _Patience, sending: _Patience) -> tuple[Packet, Blocked | None]:
+        # Only the unknown outcome that the resume came with is resent, so one lost reply never causes a loop.
+        lost_claim = packet.claim if await self._resendable(packet) else None
+        packet, may_send = await self._current(packet.id), True
+
+        while packet.state is State.PENDING_REVIEW and deciding.left and may_send:
+            packet = await self._next(packet, deciding, self._leaving)
+            may_send = not self._leaving.done()
+
         while True:
-            with self._journal.watch(packet_id) as changed:
-                packet = await self._current(packet_id)
-                if packet.state is State.SUPERSEDED:
-                    packet_id = packet.detail["successor"]
-                    continue
-                if waited and self._leaving and packet.state is not State.EFFECT_STARTED:
-                    return packet, None
-                if packet.state is State.APPROVED or (resend and packet.state is State.EFFECT_UNKNOWN):
-                    obstacle = await self._send(packet, sent_by, progress)
-                    resend = resend and isinstance(obstacle, Turn)
-                    if isinstance(obstacle, Blocked):
-                        return await self._current(packet_id), obstacle
-                    if clock() >= sent_by:
-                        return await self._current(packet_id), None
-                    continue
-                until = {State.PENDING_REVIEW: decided_by, State.EFFECT_STARTED: sent_by}.get(packet.state, 0)
-                if clock() >= until or (self._leaving and packet.state is State.PENDING_REVIEW):
-                    return packet, None
-                resend, waited = False, True
-                await self._until(changed, packet, until, progress)
+            resend = packet.state is State.EFFECT_UNKNOWN and packet.claim == lost_claim
+            if packet.state is State.EFFECT_STARTED:
+                obstacle, packet = None, await self._next(packet, sending)
+            elif may_send and (resend or packet.state is State.APPROVED):
+                obstacle, packet = await self._send(packet, sending), await self._current(packet.id)
+            else:
+                return packet, None
+            if obstacle or not sending.left:
+                return packet, obstacle
+            may_send = not self._leaving.done()
 
-    async def _send(self, packet: Packet, until: float, progress: Callable[[Packet], None] | None) -> Obstacle:
-        sending, done = self._sender.send(packet), asyncio.Event()
-        sending.add_done_callback(lambda _: done.set())
-        clock = asyncio.get_running_loop().time
-        while not sending.done() and clock() < until:
-            done.clear()
-            await self._until(done, packet, until, progress, at_once=False)
-        obstacle = sending.result() if sending.done() else None
-        if isinstance(obstacle, Turn):
-            with self._journal.watch(obstacle.after) as changed:
-                if (await self._current(obstacle.after)).state is State.EFFECT_STARTED:
-                    await self._until(changed, packet, until, progress)
-            if self._leaving:
-                return Blocked("shutting_down", "The proxy is stopping.")
-        return obstacle
+    async def _send(self, packet: Packet, patience: _Patience) -> Blocked | None:
+        """Try once. If it is another packet's turn, wait for that to end."""
+        attempt = self._sender.send(packet)
+        await patience.wait(packet, attempt)
+        obstacle = attempt.result() if attempt.done() else None
+        if not isinstance(obstacle, Turn):
+            return obstacle
+        with self._change(obstacle.after) as changed:
+            if (await self._current(obstacle.after)).state is State.EFFECT_STARTED:
+                await patience.wait(packet, changed, self._leaving)
+        return None
 
-    async def _until(
-        self,
-        flag: asyncio.Event,
-        packet: Packet,
-        until: float,
-        progress: Callable[[Packet], None] | None,
-        at_once: bool = True,
-    ) -> None:
-        clock = asyncio.get_running_loop().time
-        self._waiting.add(flag)
-        try:
-            while not flag.is_set() and clock() < until:
-                if progress and at_once:
-                    progress(packet)
-                at_once = True
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(min(until, clock() + PROGRESS_SECONDS) if progress else until):
-                        await flag.wait()
-        finally:
-            self._waiting.discard(flag)
+    async def _next(self, packet: Packet, patience: _Patience, *unless: "asyncio.Future[None]") -> Packet:
+        """The packet once something has happened to it, or the time is up."""
+        with self._change(packet.id) as changed:
+            if await packets.reread(self._journal, packet.id) == packet:
+                patience.report(packet)
+                await patience.wait(packet, changed, *unless)
+        return await self._current(packet.id)
+
+    @contextmanager
+    def _change(self, packet_id: str) -> Iterator["asyncio.Future[Any]"]:
+        with self._journal.watch(packet_id) as flag:
+            changed = asyncio.create_task(flag.wait())
+            try:
+                yield changed
+            finally:
+                changed.cancel()
 
     async def _current(self, packet_id: str) -> Packet:
-        packet = await packets.reread(self._journal, packet_id)
-        if packets.overdue(packet, self._journal.now()):
-            return await self._journal.write(lambda tx: packets.current(tx, packet_id))
-        return packet
+        """The packet or its last successor, as of the store's clock."""
+        packet = (await queries.lineage(self._journal, await packets.reread(self._journal, packet_id)))[-1]
+        if not packets.overdue(packet, self._journal.now()):
+            return packet
+        await self._journal.write(lambda tx: packets.current(tx, packet.id))
+        return await self._current(packet.id)
 
-    def _resendable(self, packet: Packet, context: dict[str, Any]) -> bool:
+    async def _resendable(self, packet: Packet) -> bool:
+        if packet.state is not State.EFFECT_UNKNOWN or packet.expires_at <= self._journal.now():
+            return False
         plan = self._parts.live.config.policy.plan(packet.agent, packet.tool)
+        context = await payloads.part(self._journal, packet.id, "context") or {}
         return (
-            packet.state is State.EFFECT_UNKNOWN
-            and packet.expires_at > self._journal.now()
-            and plan is not None
+            plan is not None
             and plan.fingerprint == packet.policy_fingerprint
             and idempotency.honoured(plan, context.get("definition", {}))
         )

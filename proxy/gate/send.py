@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 RENEW_SECONDS = 3
 LATE_REPLY_SECONDS = 3600
 
+RESEND_REFUSED = Blocked("resend_refused", "The approval no longer holds, so the call cannot be sent again.")
+
 
 class Turn(NamedTuple):
     """Another packet has the one claim on this tool and subject."""
@@ -202,6 +204,8 @@ async def _claim(tx: Transaction, config: Config, packet: Packet) -> Packet | Ob
     now = await packets.current(tx, packet.id)
     if (now.state, now.claim) != (packet.state, packet.claim):
         return None
+    if now.expires_at <= tx.now:  # an unknown outcome has no move to say so
+        return RESEND_REFUSED
     if (other := await queries.sending_beside(tx, packet)) and not packets.overdue(other, tx.now):
         return Turn(other.id)
     if other:
@@ -224,4 +228,7 @@ async def _void(tx: Transaction, config: Config, packet: Packet, invalid: Invali
         await packets.move(tx, now, State.APPROVAL_INVALID, invalid.reason, **invalid.detail)
         if invalid.definition:
             await payloads.add(tx, packet.id, {"definition": invalid.definition})
+    elif now.state is State.EFFECT_UNKNOWN:
+        tx.record(now.event("refused", {"reason": invalid.reason, "attempt": "resend", **invalid.detail}))
+        return RESEND_REFUSED
     return None

@@ -18,9 +18,9 @@ async def settle(tx: Transaction, claimed: Packet, state: State, reason: str, re
     digest = sha256(reply) if reply else None
     if reply and not in_time:
         tx.record(packet.event("late_reply", {"outcome": state.value, "reply": digest}))
-    # After a resend, only a success of the first send still tells what happened.
+    # Once a resend has begun, only a success of the first send still tells what happened.
     conclusive = state is State.EFFECT_SUCCEEDED or (ours and state is State.EFFECT_FAILED)
-    moves = in_time or (packet.state is State.EFFECT_UNKNOWN and conclusive)
+    moves = in_time or (conclusive and packet.state in (State.EFFECT_UNKNOWN, State.EFFECT_STARTED))
     if moves:
         await packets.move(tx, packet, state, reason if in_time else "late_reply", reply=digest)
     if reply:

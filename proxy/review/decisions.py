@@ -124,12 +124,14 @@ async def _supersede(tx: Transaction, packet: Packet, reviewer: str, edit: Edit)
 
 async def _vote(tx: Transaction, config: Config, packet: Packet, reviewer: str, note: str | None) -> Packet | Rejection:
     cast = await votes.of(tx, packet.id)
-    if any(vote.reviewer == reviewer for vote in cast):
-        return Rejection(409, "already_voted", "You have approved this call already. It waits for someone else.")
-    vote = votes.Vote(reviewer, packet.digest, note, tx.now)
-    await votes.add(tx, packet.id, vote)
+    repeated = any(vote.reviewer == reviewer for vote in cast)
+    if not repeated:
+        cast.append(votes.Vote(reviewer, packet.digest, note, tx.now))
+        await votes.add(tx, packet.id, cast[-1])
     detail = {"digest": packet.digest} | ({"note": note} if note else {})
-    if quorum_met(config, packet, [*cast, vote]):
+    if quorum_met(config, packet, cast):  # even with no new vote, if a voter has been given a role since
         return await packets.move(tx, packet, State.APPROVED, "reviewer_approved", reviewer, **detail)
+    if repeated:
+        return Rejection(409, "already_voted", "You have approved this call already. It waits for someone else.")
     tx.record(packet.event("vote", detail, reviewer))
     return packet

@@ -11,9 +11,11 @@ from proxy.gate.checks import check_digest, check_tool
 from proxy.gate.judge import judge
 from proxy.review.actions import Rejection
 from proxy.wire.peer import UpstreamError
-from store import payloads
+from store import packets, payloads
 from store.canonical import call_key, canonical
+from store.database import Reader
 from store.packets import Packet
+from store.payloads import Payload
 
 # `copy`, `move` and `test` would let a reviewer read a masked value.
 _OPERATIONS = ("add", "replace", "remove")
@@ -54,8 +56,15 @@ async def prepare(parts: Parts, config: Config, packet: Packet, patch: list[dict
         return Rejection(422, verdict.reason, verdict.message)
     if verdict.decision.effect == "deny":
         return Rejection(422, verdict.decision.reason, f"The policy denies the edited call. {verdict.decision.message}")
-    fields = [*payload.context["edited"], *_differences(payload.arguments, arguments, [])]
-    return Edit(call, key, verdict, list(dict.fromkeys(fields)))
+    return Edit(call, key, verdict, _differences(await _asked_for(parts.journal, packet, payload), arguments, []))
+
+
+async def _asked_for(reader: Reader, packet: Packet, payload: Payload) -> dict[str, Any]:
+    """The agent's own arguments, from before every edit."""
+    while payload.context.get("edited") and packet.earlier:
+        packet = await packets.reread(reader, packet.earlier)
+        payload = await payloads.of(reader, packet.id)
+    return payload.arguments
 
 
 def _patched(arguments: dict[str, Any], patch: list[dict[str, Any]]) -> dict[str, Any] | Rejection:
@@ -65,11 +74,13 @@ def _patched(arguments: dict[str, Any], patch: list[dict[str, Any]]) -> dict[str
             return Rejection(422, "invalid_patch", f"Step {number} of the patch must be add, replace or remove.")
         try:
             edited = jsonpatch.apply_patch(edited, [step])
-        except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, TypeError, ValueError):
+        except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, TypeError, ValueError, RecursionError):
             # The library's message would quote the arguments, secrets and all.
             return Rejection(
                 422, "invalid_patch", f"Step {number} of the patch does not fit: check its path and value."
             )
+        if payloads.too_deep(edited):
+            return Rejection(422, "invalid_patch", f"Step {number} of the patch nests the arguments too deeply.")
     return edited if isinstance(edited, dict) else Rejection(422, "invalid_patch", "The arguments must stay an object.")
 
 
