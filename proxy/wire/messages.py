@@ -43,10 +43,8 @@ def decode(raw: bytes) -> Json:
         params = message.get("params")
         if params is not None and not isinstance(params, dict):
             raise Malformed(INVALID_REQUEST, '"params" must be an object', valid_id)
-    elif valid_id != message_id or not isinstance(message.get("result") or message.get("error", {}), dict):
-        raise Malformed(INVALID_REQUEST, "a response needs an id and an object as its result or error", valid_id)
-    elif message.get("result") is None and message.get("error") is None:
-        raise Malformed(INVALID_REQUEST, 'it has no "method", "result" or "error"', valid_id)
+    elif valid_id != message_id or not isinstance(next(iter(reply_of(message).values())), dict):
+        raise Malformed(INVALID_REQUEST, 'it needs a "method", or an id and an object as "result" or "error"', valid_id)
     return message
 
 
@@ -54,7 +52,7 @@ def reply_of(message: Json) -> Json:
     """The reply in a decoded response."""
     if (error := message.get("error")) is not None:
         return {"error": error}
-    return {"result": message["result"] or {}}
+    return {"result": message.get("result")}
 
 
 def failure(code: int, text: str, data: object = None) -> Json:
