@@ -29,10 +29,6 @@ NEEDS_A_MODERN_SERVER = {
     # It expects three questions in one round, and the handshake era sends each by itself.
     "input-required-result-multiple-input-requests",
 }
-AMBIGUOUS_ON_STDIO = pytest.mark.xfail(
-    strict=True,
-    reason="The suite leaves a question unanswered, and on stdio the proxy then cannot tell whose the next one is.",
-)
 
 
 def serve_fixture(rig, era):
@@ -53,7 +49,10 @@ def serve_proxy(rig, era, transport):
         tools={"up.*": {"risk": "read"}},
     )
     proxy = rig.serve()
-    assert text(proxy.client().call("protocol_version")) == {"modern": MODERN, "handshake": HANDSHAKE}[era]
+    # A handshake-era upstream is started anew when a client first declares a capability, and the suite's first
+    # check that declares this one waits for less time than Python takes to start.
+    agent = proxy.client(capabilities={"elicitation": {}})
+    assert text(agent.call("protocol_version")) == {"modern": MODERN, "handshake": HANDSHAKE}[era]
     command = [sys.executable, HERE / "forwarder.py", str(port), str(proxy.port)]
     rig.spawn("forwarder", command, env={"TOKEN": rig.token("bot")}).wait_for_port(port)
     return f"http://127.0.0.1:{port}/mcp"
@@ -97,7 +96,7 @@ def test_the_proxy_conforms(rig, revision, era, transport):
     assert code == 0
 
 
-@pytest.mark.parametrize("transport", [pytest.param("stdio", marks=AMBIGUOUS_ON_STDIO), "http"])
+@pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_the_proxy_brings_an_older_upstream_up_to_date(rig, transport):
     _, problems = run_suite(rig, serve_proxy(rig, "handshake", transport), MODERN)
     problems = {name: found for name, found in problems.items() if name not in NEEDS_A_MODERN_SERVER}
