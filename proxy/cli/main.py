@@ -23,7 +23,11 @@ MODULES = {
     "show": "review",
     "approve": "review",
     "deny": "review",
+    "notify": "notify",
     "audit": "audit",
+    "pause": "pause",
+    "unpause": "pause",
+    "store": "store",
     "login": "login",
 }
 

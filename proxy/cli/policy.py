@@ -24,6 +24,7 @@ from proxy.cli.common import (
     workspace_of,
 )
 from proxy.config import Config, ConfigError, PolicyTestError, find_config, load
+from proxy.review.notify.checking import notify_problems
 
 
 def check(
@@ -41,6 +42,7 @@ def check(
         fail(str(error), BAD_INPUT)
     listings, unreachable = _listings(loaded, workspace_of(workspace), offline)
     problems += [*unreachable, *lint(loaded.policy, listings)]
+    problems += notify_problems(loaded)
     document = loaded.document
     problems.sort(key=lambda problem: document.line(problem.path))
     failures = sum(not problem.warning for problem in problems)

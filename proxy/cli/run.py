@@ -79,13 +79,14 @@ def _address(config: "Config", option: str | None) -> tuple[str, int]:
 
 async def _stdio(config: "Config", placement: "Placement", agent: str) -> None:
     from proxy.gate.running import open_proxy
+    from proxy.review.notify.running import notifying
     from proxy.wire.stdio_server import StdioServer
 
     async def reviews() -> None:
         if failure := await _site(proxy, placement, server.ended, with_mcp=False):
             log.error("%s", failure)
 
-    async with open_proxy(config, placement) as proxy:
+    async with open_proxy(config, placement) as proxy, notifying(proxy.parts, placement.listen):
         server = StdioServer(proxy.front, agent)
         _stop_on_signals(server.ended)
         server.start()
@@ -97,10 +98,11 @@ async def _stdio(config: "Config", placement: "Placement", agent: str) -> None:
 
 async def _serve(config: "Config", placement: "Placement") -> str | None:
     from proxy.gate.running import open_proxy
+    from proxy.review.notify.running import notifying
 
     stop = asyncio.Event()
     _stop_on_signals(stop)
-    async with open_proxy(config, placement) as proxy:
+    async with open_proxy(config, placement) as proxy, notifying(proxy.parts, placement.listen):
         return await _site(proxy, placement, stop, with_mcp=True)
 
 

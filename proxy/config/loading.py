@@ -12,8 +12,10 @@ from policy_rules.compiled import digest
 from policy_rules.selftest import failed_tests
 from proxy.config.disk import OwnFiles, places
 from proxy.config.document import ConfigError, Document
-from proxy.config.settings import Settings, parse_listen, read_settings
+from proxy.config.settings import DEFAULT_STORE, Settings, parse_listen, read_settings
+from proxy.config.targets import TargetSpec, resolve_target
 from proxy.config.upstream import UpstreamSpec, expand, from_folder, resolve_upstream
+from store.database import is_postgres
 
 # Processes that share a policy may differ in these.
 _NOT_HASHED = ("listen", "store", "public_url")
@@ -53,11 +55,13 @@ class Config:
         self.policy = Policy(settings)
         self.hash = digest({key: value for key, value in document.data.items() if key not in _NOT_HASHED})
         self.store = _store_path(settings.store, path.parent)
-        self.logins = f"{self.store}-logins"  # the folder for upstreams' OAuth tokens
+        self.local_store = from_folder(path.parent, DEFAULT_STORE) if is_postgres(self.store) else self.store
+        self.logins = f"{self.local_store}-logins"  # the folder for upstreams' OAuth tokens
         self.listen = parse_listen(settings.listen)
         self.public_url = settings.public_url
         self.tenant = settings.tenant
         self.upstream_names = tuple(settings.upstreams)
+        self.notify = settings.notify
         self._upstreams = settings.upstreams
         self._resolved: dict[tuple[str, str], UpstreamSpec] = {}
 
@@ -81,6 +85,14 @@ class Config:
                 problems += error.problems
         return problems
 
+    def targets(self, only: str | None = None) -> dict[str, TargetSpec]:
+        """The entries under `notify`, for a process that delivers. Raises ConfigError if one cannot be used."""
+        problems: list[Problem] = []
+        found = {name: resolve_target(name, it, problems) for name, it in self.notify.items() if only in (None, name)}
+        if problems:
+            raise ConfigError(self.document.report(problems))
+        return {name: spec for name, spec in found.items() if spec}
+
     def scope(self, plan: Plan, arguments: dict[str, Any], workspace: str) -> Scope | Refusal:
         if not plan.entry.paths:
             return plan.scope(arguments, workspace)
@@ -95,14 +107,14 @@ class Config:
 
     @cached_property
     def _own(self) -> OwnFiles:
-        return OwnFiles(str(self.path), self.store, self.logins)
+        return OwnFiles(str(self.path), self.local_store, self.logins)
 
 
 def _store_path(text: str, folder: Path) -> str:
     problems: list[Problem] = []
     text = expand(text, ("store",), None, problems)
-    if "://" in text or text in ("", ":memory:"):
-        problems.append(Problem(("store",), "the store must be a SQLite file; write a path such as data/second-key.db"))
+    if ("://" in text and not is_postgres(text)) or text in ("", ":memory:"):
+        problems.append(Problem(("store",), f"the store must be a file, such as {DEFAULT_STORE}, or a postgresql:// URL"))
     if problems:
         raise PolicyError(problems)
-    return from_folder(folder, text)
+    return text if is_postgres(text) else from_folder(folder, text)

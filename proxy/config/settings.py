@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 from policy_rules import KeyPath, PolicyError, PolicySpec, Problem
 from policy_rules.errors import dotted, suggest
 from policy_rules.fields import Duration, OneOrMany, Section, Text
+from proxy.config.notify import Notify
 
 _EXPECTED = {
     "string_type": "must be text; put it in quotes",
@@ -119,8 +120,11 @@ class Upstream(Section):
         return self
 
 
+DEFAULT_STORE = "data/second-key.db"
+
+
 class Settings(PolicySpec):
-    store: Text = Field(default="data/second-key.db", description="The SQLite file, relative to the configuration.")
+    store: Text = Field(default=DEFAULT_STORE, description="A SQLite file, or a postgresql:// URL.")
     listen: Annotated[str, AfterValidator(_listen)] = Field(
         default="127.0.0.1:8787", description="The host:port to bind."
     )
@@ -131,6 +135,7 @@ class Settings(PolicySpec):
         default="default", description="Keeps these packets and audit events apart from others in a store."
     )
     upstreams: dict[Name, Upstream] = Field(default={}, description="The MCP servers behind the proxy, by name.")
+    notify: dict[Name, Notify] = Field(default={}, description="Where people are told of waiting packets, by name.")
 
 
 def read_settings(data: dict[str, Any]) -> Settings:

@@ -16,6 +16,7 @@ from proxy.gate.resume import Resumer
 from proxy.gate.send import Sender
 from proxy.gate.sweep import Sweeper
 from proxy.upstreams.pool import IDLE_SECONDS, Pool
+from store import outbox
 from store.journal import open_journal
 
 
@@ -42,6 +43,7 @@ async def open_parts(
         live = LivePolicy(config, journal, vet)
         pool = Pool(config, workspace, approval_tools.SCHEMAS, idle)
         live.listeners.append(pool.reconfigure)
+        journal.riders.append(lambda tx: outbox.add(tx, live.config.notify))
         try:
             yield Parts(journal, live, pool)
         finally:
@@ -53,6 +55,7 @@ async def open_proxy(config: Config, placement: Placement) -> AsyncIterator[Prox
     def vet(candidate: Config) -> None:
         for name in candidate.upstream_names:
             candidate.upstream(name, placement.workspace)
+        candidate.targets()
 
     vet(config)
     async with open_parts(config, placement.workspace, vet, placement.idle) as parts:

@@ -1,0 +1,47 @@
+"""Keeping a courier for each target while a proxy runs. With no targets nothing runs."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from proxy.config import Config
+from proxy.config.targets import TargetSpec
+from proxy.gate.call import Parts
+from proxy.review.notify.courier import Courier
+from store.audit import Event
+from store.outbox import NEEDS_A_PERSON
+
+GRACE_SECONDS = 3
+
+
+@asynccontextmanager
+async def notifying(parts: Parts, listen: tuple[str, int]) -> AsyncIterator[None]:
+    couriers: dict[tuple[str, TargetSpec], Courier] = {}
+    tasks: set[asyncio.Task[None]] = set()
+
+    def reconfigure(config: Config) -> None:
+        wanted = config.targets().items()
+        for target in couriers.keys() - wanted:
+            couriers.pop(target).finish()
+        for target in wanted - couriers.keys():
+            couriers[target] = Courier(parts, listen, *target)
+            tasks.add(task := asyncio.create_task(couriers[target].run()))
+            task.add_done_callback(tasks.discard)
+
+    def wake(event: Event) -> None:
+        if event.event in NEEDS_A_PERSON:
+            for courier in couriers.values():
+                courier.wake()
+
+    reconfigure(parts.live.config)
+    parts.live.listeners.append(reconfigure)
+    parts.journal.listeners.append(wake)
+    try:
+        yield
+    finally:
+        parts.live.listeners.remove(reconfigure)
+        # An agent often ends its session right after a call is held, and no other proxy may be running.
+        for courier in couriers.values():
+            courier.finish()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*tasks), GRACE_SECONDS)
