@@ -68,6 +68,7 @@ class Journal:
         self.now = database.now
         self.policy = ActivePolicy("", "")
         self.listeners: list[Callable[[Event], None]] = []  # told of each packet's event, whoever wrote it
+        self.riders: list[Callable[[Transaction], Awaitable[None]]] = []  # run last in each transaction of jobs
         self._head: Head | None = None
         self._appends: list[_Append] = []
         self._jobs: list[_Job] = []
@@ -189,6 +190,8 @@ class Journal:
             transaction = Transaction(self._database, self.tenant, self.policy)
             transaction.events += [append.event for append in kept]
             results = [await job.work(transaction) for job in jobs]
+            for rider in self.riders:
+                await rider(transaction)
             head = await self._insert(transaction.events)
         self.policy = transaction.policy
         self._committed(head, transaction.events, kept)
