@@ -23,6 +23,7 @@ MODULES = {
     "show": "review",
     "approve": "review",
     "deny": "review",
+    "review": "console",
     "notify": "notify",
     "audit": "audit",
     "pause": "pause",

@@ -12,6 +12,7 @@ import typer
 
 from proxy.cli.audit import no_store, read_store
 from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, run, say
+from proxy.cli.patches import parse_assignment, parse_patch
 from proxy.review import limits
 from proxy.review.actions import Approve, Deny, Rejection
 from proxy.review.card import Card, read_card
@@ -74,7 +75,7 @@ def approve(
         fail(problem, BAD_INPUT)
     loaded = load_config(config)
     card = _card(loaded, packet)
-    reviewer = _reviewer(loaded)
+    reviewer = signed_in(loaded)
     if sys.stdin.isatty() and not yes and "approve" in card.actions:
         _confirm(card, edit, reviewer)
     _decide(loaded, reviewer, card, Approve(card.digest if digest is None else digest, note, edit or None))
@@ -91,7 +92,7 @@ def deny(
         fail(problem, BAD_INPUT)
     loaded = load_config(config)
     card = _card(loaded, packet)
-    _decide(loaded, _reviewer(loaded), card, Deny(note))
+    _decide(loaded, signed_in(loaded), card, Deny(note))
 
 
 async def _all_pending(journal: Journal) -> list[Brief]:
@@ -118,12 +119,17 @@ def _card(config: "Config", given: str) -> Card:
     return card
 
 
-def _reviewer(config: "Config") -> str:
+def signed_in(config: "Config", token: str | None = None) -> str:
+    token = read_token() if token is None else token
+    return reviewer_for(config, token) or fail("That token is not a reviewer's (unauthenticated).")
+
+
+def read_token() -> str:
     token = os.environ.get("SECOND_KEY_TOKEN", "")
     if not token and not sys.stdin.isatty():
         fail("Deciding takes a reviewer's token: set SECOND_KEY_TOKEN, or run this in a terminal.")
     token = token or typer.prompt("Reviewer's token", hide_input=True, err=True)
-    return reviewer_for(config, token.strip()) or fail("That token is not a reviewer's (unauthenticated).")
+    return token.strip()
 
 
 def _confirm(card: Card, edit: list[dict[str, Any]], reviewer: str) -> None:
@@ -154,24 +160,14 @@ def _decide(config: "Config", reviewer: str, card: Card, decision: Approve | Den
 
 
 def _edit(patch: str | None, sets: list[str]) -> list[dict[str, Any]]:
-    operations = [] if patch is None else _json(patch, list[dict[str, Any]], "--patch takes a JSON Patch")
-    for item in sets:
-        field, equals, text = item.partition("=")
-        if not field or not equals:
-            fail(f"--set takes FIELD=JSON, not {item}", BAD_INPUT)
-        value = _json(text, Any, f"--set takes JSON, so text needs quotes, as in --set '{field}=\"text\"'")
-        if field.startswith("/"):  # `add` would insert into a list
-            operations.append({"op": "replace", "path": field, "value": value})
-        else:
-            operations.append({"op": "add", "path": "/" + field.replace("~", "~0").replace("/", "~1"), "value": value})
-    return operations
-
-
-def _json(text: str, kind: Any, advice: str) -> Any:
     try:
-        return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
-        fail(f"{advice}: {error}", BAD_INPUT)
+        operations = [] if patch is None else parse_patch(patch)
+    except ValueError as error:
+        fail(f"--patch {error}", BAD_INPUT)
+    try:
+        return operations + [parse_assignment(item) for item in sets]
+    except ValueError as error:
+        fail(f"--set {error}; in a shell, put single quotes around all of it", BAD_INPUT)
 
 
 def _check_text(*options: str | None) -> None:

@@ -79,6 +79,28 @@ def draw_list(found: list[Brief], width: int = 100) -> str:
     return "\n".join(sheet.lines[1:])
 
 
+def draw_numbered(rows: Iterable[tuple[str, Brief, bool]], width: int) -> str:
+    """Each packet after its number, and marked if it needs this reviewer."""
+    sheet = _Sheet(width)
+    for number, it, needs_me in rows:
+        sheet.field(number, f"{it.id[:12]} {it.state}{', needs you' * needs_me}: {it.summary}")
+    return "\n".join(sheet.lines)
+
+
+def draw_reminder(card: Card, width: int) -> str:
+    """For just above a prompt, since a long card's heading has scrolled away."""
+    sheet = _Sheet(width)
+    sheet.field("In short", f"{card.tool} ({card.risk}): {card.summary}")
+    return "\n".join(sheet.lines)
+
+
+def draw_edit(patch: list[dict[str, Any]], width: int) -> str:
+    sheet = _Sheet(width)
+    for operation in patch:
+        sheet.field("Your edit", _inline(operation))
+    return "\n".join(sheet.lines)
+
+
 def _heading(sheet: _Sheet, card: Card) -> None:
     who, why = card.requester, card.why
     sheet.field("Packet", card.id)

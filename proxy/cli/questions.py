@@ -1,0 +1,57 @@
+"""What `second-key review` asks once a reviewer has chosen what to do with a card."""
+
+from typing import Any
+
+from proxy.cli.common import say
+from proxy.cli.keyboard import ask
+from proxy.cli.patches import parse_assignment, parse_patch
+from proxy.review import limits
+from proxy.review.actions import Action, Approve, Cancel, Deny, Resolve
+from proxy.review.card import Card
+from proxy.review.terminal import draw_edit
+
+
+def action_for(choice: str, card: Card, width: int) -> Action | None:
+    """None if the reviewer backs out."""
+    match choice:
+        case "approve":
+            return Approve(card.digest)
+        case "edit":
+            if not (patch := _patch()):
+                return None
+            say(draw_edit(patch, width))
+            return Approve(card.digest, None, patch) if _agrees("Approve as edited?") else None
+        case "deny":
+            return Deny(_note("Note for the agent (optional):"))
+        case "take back":
+            return Cancel(_note("Note (optional):")) if _agrees("Cancel this call, so that it is not sent?") else None
+    answer = ask("Check in the upstream itself. Has the call [s]ucceeded or [f]ailed? Enter goes back:").lower()
+    if answer not in ("s", "succeeded", "f", "failed") or not (note := _note("How do you know? Enter goes back:")):
+        return None
+    return Resolve("succeeded" if answer.startswith("s") else "failed", note)
+
+
+def _agrees(question: str) -> bool:
+    return ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+
+def _note(question: str) -> str | None:
+    while problem := limits.note_problem(note := ask(question)):
+        say(problem)
+    return note or None
+
+
+def _patch() -> list[dict[str, Any]]:
+    say("One change to a line: FIELD=JSON, /json/pointer=JSON or a JSON Patch. An empty line ends.")
+    patch: list[dict[str, Any]] = []
+    while line := ask("Change:"):
+        try:
+            steps = parse_patch(line) if line.startswith("[") else [parse_assignment(line)]
+        except ValueError as error:
+            say(f"Left out: a change {error}")
+            continue
+        if problem := limits.patch_problem(steps):
+            say(f"Left out: {problem}")
+        else:
+            patch += steps
+    return patch

@@ -1,0 +1,146 @@
+"""One reviewer's sitting at a terminal. It blocks on the keyboard, while the desk runs in another thread."""
+
+import shutil
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from proxy.cli import keyboard
+from proxy.cli.agenda import Item, agenda, choices
+from proxy.cli.common import fail, say
+from proxy.cli.questions import action_for
+from proxy.config import Config
+from proxy.review.actions import Action, Rejection
+from proxy.review.card import Card, read_card
+from proxy.review.decisions import Desk, open_desk
+from proxy.review.identity import reviewer_for
+from proxy.review.listing import as_of, briefs
+from proxy.review.terminal import draw, draw_numbered, draw_reminder
+from proxy.text import visible
+from store import audit, packets
+
+POLL_SECONDS = 0.25
+LISTED = 20
+
+
+def sit(config: Config, token: str, reviewer: str) -> None:
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(open_desk(config)) as desk:
+        try:
+            _Sitting(portal, desk, token, reviewer).run()
+        except (EOFError, KeyboardInterrupt):
+            say()
+
+
+class _Sitting:
+    def __init__(self, portal: BlockingPortal, desk: Desk, token: str, reviewer: str) -> None:
+        self._call = portal.call
+        self._desk = desk
+        self._journal = desk.journal
+        self._token = token
+        self._reviewer = reviewer
+        self._policy = desk.journal.policy
+        self._skipped: set[tuple[str, str]] = set()
+        self._numbers: dict[str, int] = {}  # kept for the sitting, so that a number never comes to mean another packet
+
+    def run(self) -> None:
+        say(visible(f"Reviewing as {self._reviewer}."))
+        chosen = None
+        while True:
+            chosen = self._present(chosen or self._next(self._agenda()) or self._wait())
+
+    def _agenda(self) -> list[Item]:
+        self._call(self._journal.refresh)
+        if self._journal.policy != self._policy:
+            self._policy = self._journal.policy
+            self._check_token()
+        return self._call(agenda, self._journal, self._desk.live.config, self._reviewer)
+
+    def _check_token(self) -> None:
+        self._call(self._desk.live.reconcile)
+        if reviewer_for(self._desk.live.config, self._token) != self._reviewer:
+            fail("\nYour token is no longer this reviewer's (unauthenticated).")
+
+    def _next(self, items: list[Item]) -> str | None:
+        waiting = (it.packet for it in items if it.needs_me)
+        return next((packet.id for packet in waiting if (packet.id, packet.state) not in self._skipped), None)
+
+    def _wait(self) -> str:
+        """Until a packet needs this reviewer, or they choose one."""
+        head, listed = None, None
+        while True:
+            # Every change comes with an event, so an idle store costs one small read.
+            if head != (head := self._call(audit.head, self._journal)):
+                items = self._agenda()
+                if arrival := self._next(items):
+                    print("\a", end="")
+                    return arrival
+                if listed != (listed := [(it.packet.id, it.packet.state) for it in items[:LISTED]]):
+                    self._list(items[:LISTED], len(items))
+                    self._say_waiting()
+            if (answer := keyboard.next_line(POLL_SECONDS)) is not None:
+                if chosen := self._navigate(answer.lower()):
+                    return chosen
+                self._say_waiting()
+
+    def _say_waiting(self) -> None:
+        keyboard.prompt("Nothing new needs you. Waiting; a number opens a packet, [l]ist, [q]uit:")
+
+    def _present(self, packet_id: str) -> str | None:
+        """Show a card until the reviewer is done with it. Gives the packet that they ask for instead, if they do."""
+        config = self._desk.live.config
+        packet = as_of(self._call(packets.reread, self._journal, packet_id), self._journal.now())
+        card = self._call(read_card, self._journal, config, packet_id)
+        assert card is not None
+        offered = {it[0]: it for it in choices(config, packet, self._reviewer, [vote.reviewer for vote in card.votes])}
+        menu = " ".join(f"[{it[0]}]{it[1:]}" for it in (*offered.values(), "skip", "list", "quit"))
+        say("\n\n" + f"== {self._number(card.id)} ".ljust(_width(), "="))
+        say(draw(card, _width()))
+        say(draw_reminder(card, _width()))
+        keyboard.discard_type_ahead()
+        # The card stays, even if someone else decides it: a key meant for it must not land on the next one.
+        while (answer := keyboard.ask(f"{menu}:").lower()) not in ("s", "skip"):
+            if choice := answer if answer in offered.values() else offered.get(answer):
+                if (action := action_for(choice, card, _width())) and self._decide(card, action):
+                    return None
+            elif chosen := self._navigate(answer):
+                return chosen
+        self._skipped.add((card.id, card.state))
+        return None
+
+    def _decide(self, card: Card, action: Action) -> bool:
+        """False if the card is still worth another try."""
+        self._check_token()
+        outcome = self._call(self._desk.decide, self._reviewer, card.id, action)
+        if isinstance(outcome, Rejection):
+            say(visible(f"Refused ({outcome.reason}): {outcome.message}"))
+            return self._call(packets.reread, self._journal, card.id).state is not card.state
+        after = self._call(read_card, self._journal, self._desk.live.config, outcome.id)
+        assert after is not None
+        edited = f"{self._number(card.id)} is superseded by your edit. " * (after.id != card.id)
+        say(f"{edited}{self._number(after.id)} is {after.state}. {after.waiting}")
+        return True
+
+    def _navigate(self, answer: str) -> str | None:
+        """What can be typed at any time. Gives the packet to open, if the answer is its number."""
+        if answer in ("q", "quit"):
+            raise EOFError
+        chosen = next((it for it, number in self._numbers.items() if str(number) == answer.lstrip("#")), None)
+        if answer in ("l", "list"):
+            items = self._agenda()
+            self._list(items, len(items))
+        elif answer and not chosen:
+            say("Type one of the letters in brackets, or a packet's number, and then Enter.")
+        return chosen
+
+    def _list(self, items: list[Item], total: int) -> None:
+        found = self._call(briefs, self._journal, [it.packet for it in items], self._journal.now())
+        rows = [(self._number(brief.id), brief, it.needs_me) for it, brief in zip(items, found, strict=True)]
+        say("\n" + (draw_numbered(rows, _width()) or "No packet is open."))
+        if total > len(items):
+            say(f"And {total - len(items)} more.")
+
+    def _number(self, packet_id: str) -> str:
+        return f"#{self._numbers.setdefault(packet_id, len(self._numbers) + 1)}"
+
+
+def _width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns
