@@ -28,6 +28,6 @@ def _channel(spec: TargetSpec) -> Channel:
 
     service = Service(spec)
     return Channel(
-        lambda message: to_thread.run_sync(service.send, message.title, message.body, abandon_on_cancel=True),
+        lambda message: to_thread.run_sync(service.send, message, abandon_on_cancel=True),
         service.problem,
     )

@@ -17,7 +17,8 @@ _ORDINARY_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,127}", re.ASCII)
 class Message(NamedTuple):
     id: str  # the same for every attempt
     title: str  # the proxy's own words alone, since it becomes a mail header
-    body: str
+    lines: list[str]
+    url: str | None
     event: dict[str, Any]  # for a webhook
 
 
@@ -43,7 +44,8 @@ def about(notice: Notice, brief: Brief, *, status: str, roles: list[str], since:
     return Message(
         "msg_" + sha256([notice.packet, notice.state, notice.target, notice.sent])[:32],
         f"Second Key{' reminder' * reminder}: {news} ({brief.id[4:12]})",
-        "\n".join([*lines, url]),
+        lines,
+        url,
         {"type": f"packet.{brief.state}", "timestamp": timestamp(since), "data": data},
     )
 
@@ -51,4 +53,4 @@ def about(notice: Notice, brief: Brief, *, status: str, roles: list[str], since:
 def trial(now: int) -> Message:
     body = "This is a test. Nothing waits for you."
     event = {"type": "notify.test", "timestamp": timestamp(now), "data": {"summary": body}}
-    return Message("msg_" + secrets.token_hex(16), "Second Key: a test", body, event)
+    return Message("msg_" + secrets.token_hex(16), "Second Key: a test", [body], None, event)
