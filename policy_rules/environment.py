@@ -33,7 +33,7 @@ VARIABLES = {
     "item": _T.DYN,
     "result": _T.DYN,
 }
-HELPERS = ("relative_change", "path_within", "path_matches", "email_domain", "url_host", "json")
+HELPERS = ("relative_change", "path_within", "path_matches", "email_domain", "url_host", "json", "apply_edits")
 
 # Each new name is as long as the old, so it can be written over it in the serialized tree.
 RENAMED = {"_+_": "@+@", "_-_": "@-@", "_*_": "@*@", "_/_": "@/@", "_%_": "@%@", "string": "@write"}
@@ -64,6 +64,7 @@ def environment() -> cel.Env:
         _declare("email_domain", text, [((text,), helpers.email_domain)]),
         _declare("url_host", text, [((text,), helpers.url_host)]),
         _declare("json", _T.DYN, [((text,), helpers.parse_json)]),
+        _declare("apply_edits", text, [((text, _T.LIST, _T.LIST), helpers.apply_edits)]),
         _declare("@+@", _T.DYN, on_numbers(partial(calculate, DECIMALS.add)) + sums),
         _declare("@-@", _T.DYN, on_numbers(partial(calculate, DECIMALS.subtract)) + differences),
         _declare("@*@", _T.DYN, on_numbers(partial(calculate, DECIMALS.multiply))),

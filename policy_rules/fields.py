@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
+DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
 _YEAR = 365 * 86400
 
 T = TypeVar("T")
@@ -23,8 +23,8 @@ class Section(BaseModel):
         return {} if value is None else value
 
 
-def _seconds(value: object) -> float:
-    if isinstance(value, str) and (match := _DURATION.fullmatch(value)):
+def seconds(value: object) -> float:
+    if isinstance(value, str) and (match := DURATION.fullmatch(value)):
         value = float(match[1]) * _UNITS[match[2]]
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _YEAR:
         raise ValueError("write a duration of at most 365d, such as 500ms, 30s, 30m, 24h or 7d")
@@ -37,7 +37,7 @@ def _token_hash(value: str) -> str:
     return value.lower()
 
 
-def _listed(value: object) -> object:
+def one_or_many(value: object) -> object:
     if isinstance(value, str) and "," in value:
         raise ValueError("put several values in brackets, as [a, b]")  # as one name it would silently match nothing
     return value if isinstance(value, list | tuple) else [value]
@@ -49,8 +49,8 @@ def _visible(value: str) -> str:
     return value
 
 
-Duration = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=str | float)]
+Duration = Annotated[float, BeforeValidator(seconds, json_schema_input_type=str | float)]
 TokenHash = Annotated[str, AfterValidator(_token_hash)]
 Text = Annotated[str, Field(min_length=1)]
 Key = Annotated[Text, AfterValidator(_visible)]
-OneOrMany = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+OneOrMany = Annotated[tuple[T, ...], BeforeValidator(one_or_many)]

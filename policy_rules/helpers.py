@@ -104,6 +104,18 @@ def url_host(url: str) -> str:
     return host
 
 
+def apply_edits(text: str, olds: list[Any], news: list[Any]) -> str:
+    """Each old text's first occurrence replaced in turn. CRLF becomes LF, as the filesystem server writes it."""
+    if len(olds) != len(news) or not all(isinstance(part, str) for part in (*olds, *news)):
+        raise HelperError("apply_edits needs two lists of text, of one length")
+    text = text.replace("\r\n", "\n")
+    for old, new in zip(olds, news, strict=True):
+        if (old := old.replace("\r\n", "\n")) not in text:
+            raise HelperError("the text that an edit replaces is not there exactly, so its result cannot be shown")
+        text = text.replace(old, new.replace("\r\n", "\n"), 1)
+    return text
+
+
 def parse_json(text: str) -> Any:
     try:
         return to_cel(json.loads(text, object_pairs_hook=without_duplicates))

@@ -1,5 +1,6 @@
 """From a call's arguments to what conditions read."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -85,12 +86,15 @@ def _spellings(text: str, field: str, base: Callable[[], Any] | None) -> list[st
         return found
     # A server that knows nothing of `~` or file URLs reads them as relative paths too.
     try:
-        folder = base()
+        value = base()
     except ExpressionError as error:
         raise UnfitArgument(f'"{field}" is relative and paths_base has no value ({error}); make it absolute.') from None
-    if not _is_path(folder) or not folder.startswith(("/", "~/")):
+    folders = value if isinstance(value, list) and value else [value]
+    if not all(_is_path(folder) and folder.startswith(("/", "~/")) for folder in folders):
         raise UnfitArgument(f'"{field}" is relative and paths_base is not an absolute path; make it absolute.')
-    return [*found, f"{folder}/{text}"]
+    # A server with several folders starts from the first, and may try the others for a path that climbs out of it.
+    climbs = posixpath.normpath(text).partition("/")[0] == ".."
+    return [*found, *(f"{folder}/{text}" for folder in (folders if climbs else folders[:1]))]
 
 
 def _values(value: Any, field: str) -> Iterator[Any]:

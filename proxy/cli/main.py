@@ -14,6 +14,8 @@ from store.database import StoreError
 # Each command is the function, or the Typer group, of its name in its module.
 MODULES = {
     "demo": "demo",
+    "init": "init",
+    "schema": "init",
     "token": "token",
     "stdio": "run",
     "serve": "run",

@@ -9,7 +9,6 @@ import typer
 from policy_rules import Decision, Plan, Problem, Refusal, Scope
 from policy_rules.errors import suggest
 from policy_rules.helpers import without_duplicates
-from policy_rules.lint import lint
 from proxy.cli.common import (
     BAD_INPUT,
     REFUSED,
@@ -41,7 +40,7 @@ def check(
     except ConfigError as error:
         fail(str(error), BAD_INPUT)
     listings, unreachable = _listings(loaded, workspace_of(workspace), offline)
-    problems += [*unreachable, *lint(loaded.policy, listings)]
+    problems += [*unreachable, *loaded.lint(listings)]
     problems += notify_problems(loaded)
     document = loaded.document
     problems.sort(key=lambda problem: document.line(problem.path))

@@ -9,9 +9,11 @@ from platformdirs import user_config_path
 
 from policy_rules import Plan, Policy, PolicyError, Problem, Refusal, Scope
 from policy_rules.compiled import digest
+from policy_rules.lint import Listings, lint
 from policy_rules.selftest import failed_tests
 from proxy.config.disk import OwnFiles, places
 from proxy.config.document import ConfigError, Document
+from proxy.config.preset import is_noise, preset_entries
 from proxy.config.settings import DEFAULT_STORE, Settings, parse_listen, read_settings
 from proxy.config.targets import TargetSpec, resolve_target
 from proxy.config.upstream import UpstreamSpec, expand, from_folder, resolve_upstream
@@ -52,8 +54,13 @@ class Config:
     def __init__(self, path: Path, document: Document, settings: Settings) -> None:
         self.path = path
         self.document = document
-        self.policy = Policy(settings)
+        self._written = settings.tools
+        self._preset = preset_entries(settings)
+        self.policy = Policy(settings.model_copy(update={"tools": settings.tools | self._preset}))
         self.hash = digest({key: value for key, value in document.data.items() if key not in _NOT_HASHED})
+        if self._preset:  # another release may ship other presets, and is then another policy
+            entries = {key: entry.model_dump(exclude_defaults=True) for key, entry in self._preset.items()}
+            self.hash = digest([self.hash, entries])
         self.store = _store_path(settings.store, path.parent)
         self.local_store = from_folder(path.parent, DEFAULT_STORE) if is_postgres(self.store) else self.store
         self.logins = f"{self.local_store}-logins"  # the folder for upstreams' OAuth tokens
@@ -74,6 +81,9 @@ class Config:
                 raise ConfigError(self.document.report(error.problems)) from None
             self._resolved[name, workspace] = spec
         return self._resolved[name, workspace]
+
+    def lint(self, listings: Listings) -> list[Problem]:
+        return [it for it in lint(self.policy, listings) if not is_noise(it, self._preset, self._written)]
 
     def upstream_problems(self, workspace: str) -> list[Problem]:
         """All that `upstream` would raise, for every upstream."""

@@ -107,9 +107,17 @@ class Upstream(Section):
     relay: OneOrMany[Literal["sampling", "roots"]] = Field(
         default=(), description="What it may ask of the agent's client."
     )
+    use: Literal["filesystem", "git", "github", "fetch"] | None = Field(
+        default=None, description="A preset that classifies this server's tools."
+    )
+    paths_base: Text | None = Field(
+        default=None, description="For the preset's tools: an expression for the folder that relative paths start from."
+    )
 
     @model_validator(mode="after")
     def _one_transport(self) -> "Upstream":
+        if self.paths_base and self.use not in ("filesystem", "git"):
+            raise ValueError('"paths_base" needs "use: filesystem" or "use: git"; else put it on the tools\' entries')
         if bool(self.command) == bool(self.url):
             raise ValueError('give either "command" or "url"')
         transport, unused = ("url", {"args", "env", "cwd"}) if self.url else ("command", {"headers", "oauth"})

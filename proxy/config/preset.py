@@ -1,0 +1,116 @@
+"""Presets: entries for the tools of well-known servers, and how the user's own entries combine with them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from policy_rules import PolicyError, Problem
+from policy_rules.expressions import BEFORE_PATHS, Compiler
+from policy_rules.globs import is_glob, literal_length, matches
+from policy_rules.spec import ToolEntry
+from proxy.config.document import Document
+from proxy.config.settings import Settings
+
+_FOLDER = Path(__file__).with_name("presets")
+_SEVERITY = {"read": 0, "write": 1, "destructive": 2, "external_send": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    name: str
+    server: re.Pattern[str]  # finds the server in a command line or a URL
+    tools: dict[str, ToolEntry]  # by the server's own names, as are the tools of their facts
+
+
+def preset_names() -> list[str]:
+    return sorted(file.stem for file in _FOLDER.glob("*.yaml"))
+
+
+@cache
+def preset(name: str) -> Preset:
+    data = Document(_FOLDER / f"{name}.yaml").data
+    tools = {tool: ToolEntry.model_validate(entry) for tool, entry in data["tools"].items()}
+    return Preset(name, re.compile(data["server"]), tools)
+
+
+def preset_entries(settings: Settings) -> dict[str, ToolEntry]:
+    """The entry in force for each tool of each preset in use. Raises PolicyError."""
+    entries: dict[str, ToolEntry] = {}
+    compiler = Compiler()
+    for name, upstream in settings.upstreams.items():
+        if upstream.use:
+            # Compiled here so that a mistake is reported once, on its own line.
+            compiler.optional(upstream.paths_base, ("upstreams", name, "paths_base"), BEFORE_PATHS)
+            for tool, entry in preset(upstream.use).tools.items():
+                key = f"{name}.{tool}"
+                entries[key] = _combined(key, _placed(entry, name, upstream.paths_base), settings.tools)
+    if compiler.problems:
+        raise PolicyError(compiler.problems)
+    return {key: _pruned(entry, settings.tools.get(key), entries, settings.tools) for key, entry in entries.items()}
+
+
+def is_noise(problem: Problem, entries: Mapping[str, ToolEntry], written: Mapping[str, ToolEntry]) -> bool:
+    """A server may offer only some of a preset's tools, and a preset may call an overwrite a write."""
+    match problem.path:
+        case ("tools", str(key)) if problem.warning:
+            return key in entries and key not in written
+        case ("tools", str(key), "risk") if problem.warning:
+            return key in entries and entries[key].risk != "read"
+    return False
+
+
+def _placed(entry: ToolEntry, upstream: str, base: str | None) -> ToolEntry:
+    facts = {name: fact.model_copy(update={"tool": f"{upstream}.{fact.tool}"}) for name, fact in entry.facts.items()}
+    if entry.paths_base:
+        # Without a base the result is not absolute, so a relative path is refused as it is elsewhere.
+        base = Template(entry.paths_base).substitute(base=f"dyn({base})" if base else "'.'")
+    return entry.model_copy(update={"facts": facts} | ({"paths_base": base} if base and entry.paths else {}))
+
+
+def _combined(key: str, entry: ToolEntry, written: Mapping[str, ToolEntry]) -> ToolEntry:
+    if key in written:
+        return entry.model_copy(update=_stated(written[key]))
+    globs = sorted(glob for glob in written if is_glob(glob) and matches(glob, key))
+    most = max(map(literal_length, globs), default=0)
+    for glob in globs:
+        if literal_length(glob) == most:
+            entry = _tightened(entry, written[glob])
+    return entry
+
+
+def _tightened(entry: ToolEntry, glob: ToolEntry) -> ToolEntry:
+    """A glob was not written with this one tool in mind, so it may add and tighten but never loosen."""
+    update = {name: value for name, value in _stated(glob).items() if name not in entry.model_fields_set}
+    update["risk"] = max(entry.risk, glob.risk, key=_SEVERITY.__getitem__)
+    update["mode"] = "always" if "always" in (entry.effective_mode, glob.effective_mode) else entry.mode
+    update["labels"] = tuple(dict.fromkeys((*entry.labels, *glob.labels)))
+    update["facts"] = entry.facts | glob.facts
+    update["compare"] = entry.compare | glob.compare
+    return entry.model_copy(update=update)
+
+
+def _pruned(
+    entry: ToolEntry, own: ToolEntry | None, entries: Mapping[str, ToolEntry], written: Mapping[str, ToolEntry]
+) -> ToolEntry:
+    """Without the parts of the preset that the user's changes leave with nothing to stand on."""
+    stated = _stated(own) if own else {}
+    theirs = [fact for it in written.values() for fact in it.facts.values()]
+    facts = {name: it for name, it in entry.facts.items() if it in theirs or entries[it.tool].risk == "read"}
+    update: dict[str, Any] = {"facts": facts}
+    if "compare" not in stated:
+        update["compare"] = {
+            label: pair
+            for label, pair in entry.compare.items()
+            if facts.keys() >= set(re.findall(r"\bfacts\.(\w+)", f"{pair.from_} {pair.to}"))
+        }
+    if not entry.paths and "paths_base" not in stated:
+        update["paths_base"] = None
+    return entry.model_copy(update=update)
+
+
+def _stated(entry: ToolEntry) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in entry.model_fields_set}

@@ -1,0 +1,93 @@
+"""What differs between agent clients, and where they keep their files."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+
+_BRACED = r"\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}"
+_EDITOR = r"\$\{(?P<editor>(?:env|input|config|command):[^}]+|workspace\w+(?::[^}]+)?|userHome|pathSeparator|/|cwd)\}"
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    name: str
+    title: str
+    bypass: str  # its built-in tools
+    variables: re.Pattern[str] | None = None  # what it expands in an entry
+    forward: str | None = None  # how an entry hands one of its environment variables to a server
+    timeout: float = 60  # seconds after which it may give up on a call
+    timeout_key: tuple[str, int] | None = None  # an entry's own limit, and its units in a second
+
+
+CLAUDE_CODE = Client(
+    "claude-code",
+    "Claude Code",
+    "Bash, Read, Write, Edit, NotebookEdit, WebFetch and WebSearch",
+    re.compile(_BRACED),
+    timeout_key=("timeout", 1000),
+)
+CLAUDE_DESKTOP = Client("claude-desktop", "Claude Desktop", "web search, code execution, connectors and extensions")
+CURSOR = Client(
+    "cursor", "Cursor", "the terminal, file edits, search and the browser", re.compile(_EDITOR), "${env:%s}"
+)
+GEMINI = Client(
+    "gemini",
+    "Gemini CLI",
+    "run_shell_command, read_file, write_file, replace, web_fetch and google_web_search",
+    re.compile(_BRACED + r"|\$(?P<bare>[A-Za-z_]\w*)"),
+    "${%s}",
+    timeout=600,
+    timeout_key=("timeout", 1000),
+)
+VSCODE = Client(
+    "vscode",
+    "VS Code",
+    "the terminal, tasks, file edits, fetch and extensions' tools",
+    re.compile(_EDITOR),
+    "${env:%s}",
+)
+CODEX = Client("codex", "Codex", "the shell, apply_patch and web search", timeout_key=("tool_timeout_sec", 1))
+OTHER = Client(
+    "other", "your client", "any shell, file editor or web access", re.compile(f"{_EDITOR}|{_BRACED}"), timeout=30
+)
+CLIENTS = {client.name: client for client in (CLAUDE_CODE, CLAUDE_DESKTOP, CURSOR, GEMINI, VSCODE, CODEX, OTHER)}
+
+
+def client_of(path: Path, data: dict[str, Any]) -> Client:
+    if "mcp_servers" in data:
+        return CODEX
+    if path.name in (".mcp.json", ".claude.json") or "projects" in data:
+        return CLAUDE_CODE
+    if "mcpServers" not in data:
+        return VSCODE
+    if path.name.startswith("claude_desktop_config"):
+        return CLAUDE_DESKTOP
+    if path.parent.name == ".cursor":
+        return CURSOR
+    return GEMINI if path.parent.name == ".gemini" else OTHER
+
+
+def usual_files() -> list[Path]:
+    home, here, settings = Path.home(), Path.cwd(), user_config_path()
+    shared = (".cursor/mcp.json", ".gemini/settings.json")
+    files = [
+        *(here / name for name in (".mcp.json", ".vscode/mcp.json", ".codex/config.toml", *shared)),
+        *(home / name for name in (".claude.json", *shared)),
+        Path(os.environ.get("CODEX_HOME") or home / ".codex") / "config.toml",
+        settings / "Claude" / "claude_desktop_config.json",
+        *(settings / "Code" / "User" / name for name in ("mcp.json", "settings.json")),
+    ]
+    return [file for file in dict.fromkeys(files) if file.is_file()]
+
+
+def workspace_for(path: Path) -> Path:
+    """The folder in which the client would start this file's servers, as far as the file's place tells."""
+    if path.name == ".mcp.json":
+        return path.parent
+    if path.parent.name in (".vscode", ".cursor", ".gemini", ".codex") and path.parent.parent != Path.home():
+        return path.parent.parent
+    return Path.cwd()

@@ -1,0 +1,53 @@
+"""Where a preset's server starts from when it is given a relative path."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from proxy.config.preset import Preset
+from proxy.config.upstream import from_folder
+from proxy.setup.servers import Server, filled, from_template
+
+_ELSEWHERE = ("docker", "podman", "ssh", "wsl")
+
+
+def set_paths_base(server: Server, preset: Preset) -> None:
+    if preset.name not in ("filesystem", "git"):
+        return
+    upstream = server.upstream
+    folders: list[str] = []
+    if "command" in upstream and Path(upstream["command"]).stem not in _ELSEWHERE:
+        folders = _allowed(server, preset) if preset.name == "filesystem" else [upstream["cwd"]]
+    expressions = [expression for folder in folders if (expression := _expression(folder))]
+    if not folders or len(expressions) < len(folders):
+        server.notes.append("Its folder is not known here, so relative paths are refused until you set paths_base.")
+    else:
+        upstream["paths_base"] = expressions[0] if len(expressions) == 1 else f"[{', '.join(expressions)}]"
+
+
+def _allowed(server: Server, preset: Preset) -> list[str]:
+    """The filesystem server starts from the folders in its arguments, not from its working folder."""
+    upstream = server.upstream
+    words = [upstream["command"], *upstream["args"]]
+    named = [index for index, word in enumerate(words) if preset.server.search(word)]
+    if named and named[0] == len(words) - 1 and " " not in words[-1]:
+        upstream["args"].append("${workspace}")
+        server.notes.append("It named no folder and relied on the client's roots, so it now gets the workspace.")
+        return ["${workspace}"]
+    folders = [from_template(upstream["cwd"], word) for word in words[named[0] + 1 if named else 1 :]]
+    return [
+        folder
+        for folder in folders
+        if _expression(folder) is None or Path(from_folder(Path(), filled(folder, server.workspace))).is_dir()
+    ]
+
+
+def _expression(folder: str) -> str | None:
+    """None where the folder comes from a variable, which could later differ from what was written down here."""
+    folder = re.sub(r"^(?:\$\{HOME\}|~)(?:/|$)", "~/" if "HOME" in os.environ else "${", folder)
+    rest = folder.removeprefix("${workspace}")
+    if "${" in rest:
+        return None
+    text = json.dumps(rest, ensure_ascii=False)
+    return text if rest == folder else f"workspace + {text}" if rest else "workspace"

@@ -1,0 +1,93 @@
+"""JSON with comments and trailing commas: read as values, and edited without touching the rest of the text."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import tree_sitter_javascript
+from tree_sitter import Language, Node, Parser
+
+
+class JsoncError(ValueError):
+    def __init__(self, node: Node, cause: str) -> None:
+        super().__init__(cause)
+        self.line = node.start_point[0] + 1
+
+
+def loads(text: str) -> Any:
+    """Raises JsoncError."""
+    return _value(_parse(text)[1])
+
+
+def replace(text: str, path: Sequence[str], old: Collection[str], new: dict[str, Any]) -> str:
+    """In the object at `path`, put the members `new` where the first of `old` is, and remove all of `old`."""
+    source, node = _parse(text)
+    for step in path:
+        node = _members(node)[step][1]
+    first, *others = [pair for name, (pair, _) in _members(node).items() if name in old]
+    edits = [(first.start_byte, first.end_byte, _written(source, first, new))]
+    for pair in others:
+        # Its comma is the one before it, so a trailing comma stays as the user had it.
+        comma = next(it for it in reversed(node.children) if it.type == "," and it.end_byte <= pair.start_byte)
+        start = len(source[: pair.start_byte].rstrip())
+        if (before := pair.prev_sibling) and before.type == "comment":
+            start = pair.start_byte  # the line break ends that comment
+        edits += [(comma.start_byte, comma.end_byte, b""), (start, pair.end_byte, b"")]
+    for start, end, replacement in sorted(edits, reverse=True):
+        source = source[:start] + replacement + source[end:]
+    return source[1:-2].decode()
+
+
+def _parse(text: str) -> tuple[bytes, Node]:
+    # As a JavaScript expression, since the JSON grammar knows no trailing commas. `_value` refuses all but JSON.
+    source = f"({text}\n)".encode()
+    root = Parser(Language(tree_sitter_javascript.language())).parse(source).root_node
+    if root.has_error:
+        while broken := next((child for child in root.children if child.has_error), None):
+            root = broken
+        raise JsoncError(root, "not valid JSON from here on; check the commas, brackets and quotes")
+    for _ in range(3):  # the program, its statement and the brackets
+        if len(inside := _children(root)) != 1:
+            raise JsoncError(root, "not valid JSON; the file must hold one object")
+        root = inside[0]
+    return source, root
+
+
+def _children(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type != "comment"]
+
+
+def _members(node: Node) -> dict[str, tuple[Node, Node]]:
+    """Each member's pair and value."""
+    members = {}
+    for pair in _children(node):
+        if pair.type != "pair" or not isinstance(name := _value(_children(pair)[0]), str):
+            raise JsoncError(pair, 'not valid JSON; write "key": value')
+        if name in members:
+            raise JsoncError(pair, f'duplicate key "{name}"; keep one of them')
+        members[name] = (pair, _children(pair)[1])
+    return members
+
+
+def _value(node: Node) -> Any:
+    if node.type == "object":
+        return {name: _value(value) for name, (_, value) in _members(node).items()}
+    if node.type == "array":
+        return [_value(item) for item in _children(node)]
+    try:
+        return json.loads(node.text or b"")
+    except ValueError:
+        raise JsoncError(node, "not valid JSON; put text in plain double quotes, and double each backslash") from None
+
+
+def _written(source: bytes, pair: Node, members: dict[str, Any]) -> bytes:
+    """The members, laid out as their neighbours are."""
+    margin = source[source.rfind(b"\n", 0, pair.start_byte) + 1 : pair.start_byte].decode()
+    if margin.strip():
+        return json.dumps(members, ensure_ascii=False)[1:-1].encode()
+    found = re.search(rb'\n([ \t]+)"', source)
+    unit = found[1].decode() if found else "  "
+    lines = json.dumps(members, ensure_ascii=False, indent=unit).split("\n")[1:-1]
+    newline = "\r\n" if b"\r\n" in source else "\n"
+    return (newline + margin).join(line.removeprefix(unit) for line in lines).encode()

@@ -1,0 +1,130 @@
+"""Asking a server for its tools, and proposing a risk for each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from policy_rules import PolicyError
+from policy_rules.globs import is_glob
+from policy_rules.spec import Risk
+from proxy.config import UpstreamSpec, settings
+from proxy.config.preset import Preset, preset, preset_names
+from proxy.config.upstream import resolve_upstream
+from proxy.setup.folders import set_paths_base
+from proxy.setup.servers import Server
+from proxy.upstreams.audience import Audience
+from proxy.upstreams.listing import TOOLS
+from proxy.upstreams.upstream import Upstream
+from proxy.wire.messages import Json, object_at
+
+STRICTEST: Risk = "destructive"
+_METHODS = {"resources": "resources/read", "prompts": "prompts/get"}
+# Fewer names than this say too little about which server it is.
+_FEWEST_TO_RECOGNISE = 8
+
+
+@dataclass(slots=True)
+class Proposal:
+    risk: Risk
+    source: str  # where the risk came from, in the user's words
+    from_preset: bool = False
+    untrusted: bool = False
+
+
+@dataclass(slots=True)
+class Surveyed:
+    name: str  # of the upstream
+    server: Server
+    tools: list[Json] | None  # None if it could not be listed
+    proposals: dict[str, Proposal]
+
+
+async def survey_server(name: str, server: Server, logins: str) -> Surveyed:
+    """Also completes the server's upstream with its preset."""
+    known = _by_address(server)
+    if known:
+        set_paths_base(server, known)  # first, since it may give the server the folder that it needs to start
+    tools, capabilities = await _list(name, server, logins)
+    if not known and (known := _by_tools(tools or [])):
+        set_paths_base(server, known)
+    if known:
+        server.upstream["use"] = known.name
+    elif "command" in server.upstream:
+        server.upstream["relay"] = "roots"
+    if tools is None and not known:
+        return Surveyed(name, server, None, {"*": Proposal(STRICTEST, "strict default: the tools are not known")})
+    proposals = {}
+    offered = tools if tools is not None else [{"name": tool} for tool in (known.tools if known else ())]
+    for tool in offered:
+        # As a key, a name with * in it would classify other tools too.
+        if is_glob(label := tool["name"]) or not label.isprintable() or label != label.strip():
+            server.notes.append(f"The tool {label!a} has a name that cannot be a key, so it stays blocked.")
+        elif known and label in known.tools:
+            proposals[label] = Proposal(known.tools[label].risk, f"preset {known.name}", from_preset=True)
+        else:
+            proposals[label] = _from_annotations(object_at(tool, "annotations"))
+    for capability, method in _METHODS.items():
+        if capability in capabilities and not known:
+            proposals[method] = Proposal("read", f"the server offers {capability}", untrusted=True)
+    return Surveyed(name, server, tools, proposals)
+
+
+def _from_annotations(hints: Json) -> Proposal:
+    open_world = hints.get("openWorldHint") is True
+    if hints.get("destructiveHint") is True:
+        return Proposal("destructive", "the server's annotation: destructive")
+    if hints.get("readOnlyHint") is True:
+        return Proposal("read", "the server's annotation: read-only", untrusted=open_world)
+    if hints.get("destructiveHint") is False:
+        if open_world:
+            return Proposal("external_send", "the server's annotation: reaches outside")
+        return Proposal("write", "the server's annotation: not destructive")
+    return Proposal(STRICTEST, "strict default: no annotation")
+
+
+def _by_address(server: Server) -> Preset | None:
+    upstream = server.upstream
+    words = [upstream["url"]] if "url" in upstream else [upstream["command"], *upstream["args"]]
+    # The first word that names a server counts: a later one may be a folder that is called after another.
+    presets = list(map(preset, preset_names()))
+    return next((it for word in words for it in presets if it.server.search(word)), None)
+
+
+def _by_tools(tools: list[Json]) -> Preset | None:
+    names = {tool["name"] for tool in tools}
+    presets = map(preset, preset_names() if len(names) >= _FEWEST_TO_RECOGNISE else ())
+    return next((it for it in presets if names <= it.tools.keys()), None)
+
+
+async def _list(name: str, server: Server, logins: str) -> tuple[list[Json] | None, Json]:
+    written = {key: value for key, value in server.upstream.items() if key != "paths_base"}
+    try:
+        spec = resolve_upstream(name, settings.Upstream(**written), Path(server.workspace), server.workspace, logins)
+    except PolicyError as error:
+        return _unlisted(server, error.problems[0].message)
+    audience = Audience()
+    audience.offer({"elicitation": {"form": {}, "url": {}}})  # some servers list a tool only to a client with this
+    upstream = Upstream(name, spec, audience)
+    try:
+        if why := await upstream.refresh(TOOLS):
+            return _unlisted(server, _without_secrets(why, spec))
+        return upstream.listings[TOOLS].items or [], upstream.greeting.capabilities if upstream.greeting else {}
+    finally:
+        await upstream.link.close()
+
+
+def _unlisted(server: Server, why: str) -> tuple[None, dict[str, Any]]:
+    server.notes.append(f"Its tools could not be listed: {why.rstrip('.')}.")
+    if server.variables.handed:
+        server.notes.append(f"Only the client can fill in {', '.join(server.variables.handed.values())}.")
+    server.notes.append("It is behind the proxy all the same. Once it starts, `second-key check` shows what is left.")
+    return None, {}
+
+
+def _without_secrets(text: str, spec: UpstreamSpec) -> str:
+    """A server's error may repeat what it was given."""
+    values = [value for _, value in (*spec.env, *spec.headers)] + [spec.url or ""]
+    for secret in sorted({part for value in values for part in (value, *value.split())}, key=len, reverse=True):
+        if len(secret) >= 6:
+            text = text.replace(secret, "[hidden]")
+    return text

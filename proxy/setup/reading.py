@@ -1,0 +1,71 @@
+"""The servers to put behind the proxy: those of a client's file, or one command line."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proxy.config.preset import preset, preset_names
+from proxy.setup.client_file import ClientFile, Section
+from proxy.setup.clients import CODEX, OTHER, VSCODE, Client, client_of, workspace_for
+from proxy.setup.draft import Draft, free_name
+from proxy.setup.errors import SetupError
+from proxy.setup.proposals import survey_server
+from proxy.setup.rendering import store_for
+from proxy.setup.servers import Left, Server, is_second_key, read_server
+
+
+@dataclass(slots=True)
+class Found:
+    client: Client
+    servers: list[Server] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    proxies: list[str] = field(default_factory=list)  # the entries that already are Second Key, as text
+
+
+def in_file(path: Path, client: Client | None) -> Found:
+    """Raises SetupError."""
+    file = ClientFile(path)
+    if not (sections := list(file.sections())):
+        raise SetupError(f"{path}: there are no MCP servers here, under mcpServers, servers or mcp_servers")
+    found = Found(client or client_of(path, file.data))
+    for section in sections:
+        for name, entry in section.entries.items():
+            try:
+                found.servers.append(read_server(name, section, found.client, str(workspace_for(path).resolve())))
+            except Left as why:
+                if ours := is_second_key(entry):
+                    found.proxies.append(" ".join(map(str, entry.get("args") or ())))
+                where = f" in {section.project}" if section.project else ""
+                found.notes.append(f'"{name}"{where} is left as it is{"" if ours else ", outside the proxy"}: {why}.')
+    general = {server.name for server in found.servers if not server.section.project}
+    covered = {server.section.project for server in found.servers}
+    if len(found.servers) > 1:
+        for project in file.at("projects"):
+            if project not in covered and (names := sorted(general.intersection(file.turned_off(project)))):
+                found.notes.append(f"{project} turns off {', '.join(names)} by name, which will no longer hide them.")
+        if file.at("mcp").get("allowed"):
+            found.notes.append("Add the new entry's name to mcp.allowed in that file, or the client will not start it.")
+    return found
+
+
+def in_command(words: list[str], client: Client | None) -> Found:
+    """Raises SetupError."""
+    known = (name for word in words for name in preset_names() if preset(name).server.search(word))
+    name = next(known, None) or free_name(Path(words[0]).stem, ())
+    table = "mcp_servers" if client is CODEX else "servers" if client is VSCODE else "mcpServers"
+    here = str(Path.cwd())
+    # Its relative paths were typed here, so it runs here wherever a client starts the proxy.
+    section = Section((table,), {name: {"command": words[0], "args": words[1:], "cwd": here}})
+    try:
+        return Found(client or OTHER, [read_server(name, section, OTHER, here)])
+    except Left as why:
+        raise SetupError(f"That command cannot go behind the proxy: {why}.") from None
+
+
+async def draft_of(found: Found, config: Path) -> Draft:
+    names: list[str] = []
+    for server in found.servers:
+        names.append(free_name(server.name, names))
+    logins = f"{config.parent / store_for(config.stem)}-logins"
+    surveys = (survey_server(name, server, logins) for name, server in zip(names, found.servers, strict=True))
+    return Draft(found.client, await asyncio.gather(*surveys), config)

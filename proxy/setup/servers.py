@@ -1,0 +1,159 @@
+"""From a client's entry to an upstream that runs as the entry did."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from dotenv import dotenv_values
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from policy_rules import Problem
+from policy_rules.errors import dotted
+from proxy.config.upstream import expand, from_folder
+from proxy.setup.client_file import Section
+from proxy.setup.clients import Client
+from proxy.setup.variables import Variables, literal
+
+_TRANSPORTS = (None, "stdio", "local", "http", "sse", "streamable-http", "streamableHttp", "streamable_http")
+_CLIENT_ONLY = ("oauth", "auth", "authProviderType", "headersHelper", "sandboxEnabled")
+_OURS = re.compile(r"(?:.*[/\\])?second-key(?:\.exe|[@=].*)?|proxy\.cli\.main")
+
+_Text = Annotated[str, BeforeValidator(lambda it: str(it).lower() if isinstance(it, int | float) else it)]
+
+
+def _either(*names: str) -> Any:
+    return Field(default=None, validation_alias=AliasChoices(*names))
+
+
+class _Entry(BaseModel):
+    """The keys of every client's entries, which do not clash."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str | None = _either("type", "transport")
+    command: str | None = None
+    args: list[_Text] | None = None
+    env: dict[str, _Text | None] | None = None
+    env_file: str | None = _either("envFile")
+    env_vars: list[str] = []
+    cwd: str | None = None
+    url: str | None = _either("httpUrl", "url", "serverUrl")
+    headers: dict[str, _Text] | None = _either("headers", "http_headers")
+    env_http_headers: dict[str, str] = {}
+    bearer_token_env_var: str | None = None
+    disabled: bool = False
+    enabled: bool = True
+    only: list[str] | None = _either("includeTools", "enabled_tools")
+    without: list[str] | None = _either("excludeTools", "disabled_tools", "disabledTools")
+
+
+class Left(Exception):
+    """The entry stays in the client's file as it is. The text says why."""
+
+
+@dataclass(slots=True)
+class Server:
+    name: str  # in the client's file
+    section: Section
+    workspace: str  # where it is started to list its tools
+    variables: Variables
+    upstream: dict[str, Any] = field(default_factory=dict)
+    timeout: float | None = None
+    only: list[str] | None = None  # the client's own filters on its tools
+    without: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def is_second_key(entry: object) -> bool:
+    if not isinstance(entry, dict):
+        return False
+    given = [entry.get("command"), *(entry["args"] if isinstance(entry.get("args"), list) else ())]
+    words = [part for word in given if isinstance(word, str) for part in (word, *word.split())]
+    runs_it = "stdio" in words and any(map(_OURS.fullmatch, words))
+    return runs_it or "Bearer 2key_" in str(entry.get("headers") or entry.get("http_headers"))
+
+
+def read_server(name: str, section: Section, client: Client, workspace: str) -> Server:
+    """Raises Left."""
+    entry = _checked(name, section)
+    server = Server(name, section, section.project or workspace, Variables(client))
+    server.upstream = _local(entry, server) if entry.command else _remote(entry, server.variables)
+    server.only, server.without = entry.only, entry.without
+    extra = dict(entry.model_extra or {})
+    if client.timeout_key and isinstance(limit := extra.pop(client.timeout_key[0], None), int | float) and limit > 0:
+        server.timeout = limit / client.timeout_key[1]
+    if dropped := sorted(extra.keys() - {"description", "gallery", "version", "startup_timeout_sec"}):
+        server.notes.append(f"Not carried over: {', '.join(dropped)}.")
+    return server
+
+
+def _checked(name: str, section: Section) -> _Entry:
+    written = section.entries[name]
+    if is_second_key(written):
+        raise Left("it already is Second Key")
+    try:
+        entry = _Entry.model_validate(written)
+    except ValidationError as error:
+        where = dotted(error.errors()[0]["loc"]) or "its entry"
+        raise Left(f"{where} has the wrong type; correct it in the client's file") from None
+    if entry.disabled or not entry.enabled or name in section.off:
+        raise Left("it is turned off")
+    if section.project and not Path(section.project).is_dir():
+        raise Left("its project's folder is gone")
+    if entry.type not in _TRANSPORTS:
+        raise Left(f'the proxy does not speak "{entry.type}"')
+    if key := next((key for key in _CLIENT_ONLY if written.get(key)), None):
+        raise Left(f'its "{key}" works only in the client; add it under upstreams yourself')
+    if bool(entry.command) == bool(entry.url):
+        raise Left('it needs either "command" or "url"')
+    return entry
+
+
+def _local(entry: _Entry, server: Server) -> dict[str, Any]:
+    variables = server.variables
+    # A client starts the proxy where it started the server, so that folder is the workspace.
+    start = literal(server.section.project) if server.section.project else "${workspace}"
+    cwd = from_template(start, variables.translate(entry.cwd or "."))
+    command = variables.translate(entry.command or "")
+    env = {name: variables.environment(name, "") for name in entry.env_vars}
+    if entry.env_file:
+        env |= _env_file(from_template(start, variables.translate(entry.env_file)), server)
+    env |= {name: variables.translate(value) for name, value in (entry.env or {}).items() if value is not None}
+    return {
+        "command": from_template(cwd, command) if "/" in command else command,
+        "args": [variables.translate(argument) for argument in entry.args or ()],
+        "env": env,
+        "cwd": cwd,
+    }
+
+
+def _env_file(template: str, server: Server) -> dict[str, str]:
+    path = from_folder(Path(server.workspace), filled(template, server.workspace))
+    try:
+        with Path(path).open(encoding="utf-8-sig") as stream:
+            values = dotenv_values(stream=stream, interpolate=False)
+    except (OSError, UnicodeError):
+        raise Left(f"its envFile {path} cannot be read") from None
+    server.notes.append(f"The values in {path} were copied; change them in the configuration from now on.")
+    return {name: literal(value) for name, value in values.items() if value is not None}
+
+
+def _remote(entry: _Entry, variables: Variables) -> dict[str, Any]:
+    headers = {name: variables.translate(value) for name, value in (entry.headers or {}).items()}
+    headers |= {name: variables.environment(variable) for name, variable in entry.env_http_headers.items()}
+    if entry.bearer_token_env_var:
+        headers["Authorization"] = f"Bearer {variables.environment(entry.bearer_token_env_var)}"
+    return {"url": variables.translate(entry.url or ""), "headers": headers}
+
+
+def from_template(folder: str, path: str) -> str:
+    """A path that no longer depends on where the configuration is. A variable at its start is taken as absolute."""
+    if path.startswith(("/", "~", "${")):
+        return path
+    return folder if path in (".", "./") else f"{folder}/{path.removeprefix('./')}"
+
+
+def filled(template: str, workspace: str) -> str:
+    ignored: list[Problem] = []
+    return expand(template, (), workspace, ignored)

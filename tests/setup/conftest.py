@@ -1,0 +1,61 @@
+import json
+import sys
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from proxy.cli.init import init
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A home and a working folder of the test's own."""
+    home = tmp_path / "home"
+    (home / "project").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(home))
+    for name in ("XDG_CONFIG_HOME", "SECOND_KEY_CONFIG", "CODEX_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(home / "project")
+    return home
+
+
+@pytest.fixture
+def run_init():
+    app = typer.Typer(add_completion=False)
+    app.command()(init)
+    return lambda *words, input="": CliRunner().invoke(app, list(map(str, words)), input, catch_exceptions=False)
+
+
+@pytest.fixture
+def save(home):
+    def save(name, content):
+        (path := home / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes((content if isinstance(content, str) else json.dumps(content, indent=2)).encode())
+        return path
+
+    return save
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """The entry of a server that starts at once, and lists tools with each kind of annotation."""
+    tools = {
+        "look": {"readOnlyHint": True},
+        "note": {"destructiveHint": False},
+        "post": {"destructiveHint": False, "openWorldHint": True},
+        "both": {"readOnlyHint": True, "destructiveHint": True},
+        "plain": {},
+        "*": {"readOnlyHint": True},
+    }
+    listed = [{"name": name, "inputSchema": {"type": "object"}, "annotations": it} for name, it in tools.items()]
+    greeting = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}, "prompts": {}}, "serverInfo": {}}
+    answers = {"initialize": {"result": greeting}, "tools/list": {"result": {"tools": listed}}}
+    (script := tmp_path / "tiny.py").write_text(f"""
+import json, sys
+for asked in map(json.loads, sys.stdin):
+    if "id" in asked:
+        answer = {answers!r}.get(asked["method"], {{"error": {{"code": -32601, "message": "Unknown"}}}})
+        print(json.dumps({{"jsonrpc": "2.0", "id": asked["id"], **answer}}), flush=True)
+""")
+    return {"command": sys.executable, "args": ["-S", str(script)]}

@@ -1,0 +1,106 @@
+import asyncio
+import sys
+from pathlib import Path
+
+import pytest
+
+from proxy.config import ConfigError, load
+from proxy.config.preset import preset
+from proxy.upstreams.survey import survey
+from tests.interop import programs
+
+
+@pytest.fixture
+def configured(save):
+    def configured(use="filesystem", tools=None, **upstream):
+        settings = {"upstreams": {"s": {"command": "x", "use": use, **upstream}}, "tools": tools or {}}
+        return load(save("settings/config.yaml", settings))
+
+    return configured
+
+
+def test_the_presets_fit_the_real_servers(save, home):
+    programs.git()
+    commands = {
+        "filesystem": [*programs.npm_program("mcp-server-filesystem"), home],
+        "git": [sys.executable, "-m", "mcp_server_git"],
+        "fetch": [sys.executable, "-m", "mcp_server_fetch"],  # only listed, so it fetches nothing
+    }
+    upstreams = {name: programs.launch(command) | {"use": name} for name, command in commands.items()}
+    config = load(save("config.yaml", {"upstreams": upstreams, "reviewers": {"me": {"token_sha256": "a" * 64}}}))
+    listings = asyncio.run(survey(config, str(home)))
+    for name, tools in listings.items():
+        assert {tool["name"] for tool in tools} == preset(name).tools.keys()
+        assert preset(name).server.search(" ".join(map(str, commands[name])))
+    assert config.lint(listings) == []
+
+
+def test_the_github_preset_passes_just_the_tools_that_its_source_calls_read_only(configured):
+    lines = [line.split() for line in Path(__file__).with_name("github_tools.txt").read_text().splitlines()[1:]]
+    entries = configured("github").policy.spec.tools
+    reads = {key: entry.risk == "read" for key, entry in entries.items() if "/" not in key}
+    assert reads == {f"s.{name}": bool(read) for name, *read in lines}
+
+
+def test_an_exact_entry_changes_the_keys_that_it_states(configured):
+    entry = configured(tools={"s.move_file": {"risk": "write", "summary": "Mine"}}).policy.entry("s.move_file")
+    assert (entry.effective_mode, entry.summary, entry.paths) == ("policy", "Mine", ("source", "destination"))
+
+
+def test_a_glob_tightens_a_preset_and_never_loosens_it(configured):
+    loose = configured(tools={"s.*": {"risk": "read", "mode": "never", "review": {"quorum": 2}}}).policy
+    entry = loose.entry("s.write_file")
+    assert (entry.risk, entry.effective_mode, entry.review.quorum) == ("write", "policy", 2)
+    assert loose.entry("s.new_tool").risk == "read"
+    strict = configured(tools={"s.*": {"risk": "destructive"}}).policy
+    assert (strict.entry("s.read_file").risk, strict.entry("s.read_file").paths) == ("destructive", ("path",))
+    assert (strict.entry("s.write_file").facts, strict.entry("s.write_file").compare) == ({}, {})
+
+
+def test_a_changed_preset_changes_the_hash_and_only_its_own_fingerprints(configured, monkeypatch):
+    before, tools = configured(), preset("filesystem").tools
+    monkeypatch.setitem(tools, "move_file", tools["move_file"].model_copy(update={"risk": "write"}))
+    after = configured()
+    assert before.hash != after.hash
+    for tool, same in [("s.move_file", False), ("s.write_file", True)]:
+        assert (len({it.policy.plan("default", tool).fingerprint for it in (before, after)}) == 1) is same
+
+
+@pytest.mark.parametrize(
+    ("use", "base", "tool", "arguments", "paths"),
+    [
+        ("filesystem", "['/a/x', '/b/y']", "read_file", {"path": "f"}, ["/a/x/f"]),
+        ("filesystem", "['/a/x', '/b/y']", "read_file", {"path": "d/../../z/f"}, ["/a/z/f", "/b/z/f"]),
+        ("filesystem", None, "read_file", {"path": "f"}, None),
+        ("git", "workspace", "git_add", {"repo_path": "r", "files": ["f"]}, ["/w/r/f"]),
+        ("git", None, "git_add", {"repo_path": "/r", "files": ["f"]}, ["/r/f"]),
+        ("git", None, "git_add", {"repo_path": "r", "files": ["f"]}, None),
+    ],
+)
+def test_relative_paths_start_from_the_base_or_are_refused(configured, use, base, tool, arguments, paths):
+    config = configured(use, **({"paths_base": base} if base else {}))
+    scope = config.scope(config.policy.plan("default", f"s.{tool}"), arguments, "/w")
+    assert getattr(scope, "paths", None) == paths
+
+
+def test_an_edit_that_does_not_match_exactly_is_not_guessed(configured):
+    plan = configured().policy.plan("default", "s.edit_file")
+    edits = [{"oldText": "a", "newText": "b"}, {"oldText": "b a", "newText": "c"}]
+    scope = plan.scope({"path": "/f", "edits": edits}, "/w")
+    assert plan.compare(scope, {"current": "a a a\r\n"})[0]["to"] == "c a\n"
+    assert "not there exactly" in plan.compare(scope, {"current": "x"})[0]["error"]
+
+
+@pytest.mark.parametrize(
+    ("upstream", "said"),
+    [
+        ({"use": "filesytem"}, 'did you mean "filesystem"'),
+        ({"use": "fetch", "paths_base": "workspace"}, '"paths_base" needs'),
+        ({"paths_base": "/srv"}, "paths_base: "),
+    ],
+)
+def test_a_mistake_is_reported_once(configured, upstream, said):
+    with pytest.raises(ConfigError) as error:
+        configured(**upstream)
+    [line] = str(error.value).splitlines()
+    assert said in line
