@@ -95,6 +95,7 @@ class Agent(Section):
     token_sha256: TokenHash | None = Field(default=None, description="Hex SHA-256 of the agent's token; for HTTP only.")
     on_behalf_of: Key | None = Field(default=None, description="A person who may not decide on this agent's calls.")
     wait: Duration = Field(default=0.0, description="How long a held call waits for a decision before it answers.")
+    max_open: int = Field(default=10_000, ge=1, description="How many of its calls may wait at once.")
     tighten: dict[Key, Literal["review", "deny"]] = Field(
         default={}, description="The least strict effect, by tool glob."
     )

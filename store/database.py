@@ -1,9 +1,18 @@
-"""What the table modules need from a database. Statements are plain SQL with `?` placeholders."""
+"""What the rest of the store needs from a database. Statements are plain SQL with `?` placeholders."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 Row = Sequence[Any]
+Clock = Callable[[], int]
+# Runs a query, and gives its column names with each batch of its rows.
+Scan = Callable[[str, Sequence[object]], AsyncIterator[tuple[list[str], Sequence[Row]]]]
+
+BUSY_SECONDS = 5  # how long a write waits for another process's
+SCAN_ROWS = 200
 
 
 class StoreError(Exception):
@@ -14,12 +23,64 @@ class Conflict(StoreError):
     """A constraint refused the write."""
 
 
+class Missing(StoreError):
+    """There is no store, and the caller did not want one made."""
+
+    def __init__(self, place: object) -> None:
+        super().__init__(f"There is no store at {place}. The proxy creates it when it first starts.")
+
+
 class Reader(Protocol):
     """One tenant's view of the store."""
 
     tenant: str
 
     async def rows(self, sql: str, *values: object) -> Sequence[Row]: ...
+
+
+class Database(Protocol):
+    """Only locking, wake-ups and the clock differ between databases."""
+
+    def now(self) -> int:
+        """Milliseconds since 1970."""
+
+    async def read(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
+        """Query what has been committed, without waiting for any write."""
+
+    async def write(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
+        """Run one statement. Outside `locked` it commits by itself."""
+
+    def locked(self) -> AbstractAsyncContextManager[None]:
+        """A transaction during which no other process writes for this tenant."""
+
+    def snapshot(self) -> AbstractAsyncContextManager[Scan]:
+        """Queries that all see one moment."""
+
+    async def changed(self, watched: bool) -> None:
+        """Return when another process may have written: promptly, if someone here is waiting for that."""
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def is_postgres(location: str) -> bool:
+    return location.startswith(("postgresql://", "postgres://"))
+
+
+def open_database(
+    location: str, tenant: str, clock: Clock = wall_clock, *, create: bool = True
+) -> AbstractAsyncContextManager[Database]:
+    """Open a SQLite file or a PostgreSQL URL, and migrate it. PostgreSQL keeps its own time."""
+    if not is_postgres(location):
+        from store.sqlite import open_sqlite
+
+        return open_sqlite(Path(location), clock, create=create)
+    try:
+        from store.postgres import open_postgres
+    except ModuleNotFoundError:
+        raise StoreError("PostgreSQL needs the `postgres` extra: install Second Key as '.[postgres]'") from None
+    return open_postgres(location, tenant, create=create)
 
 
 def placeholders(rows: int, columns: int) -> str:

@@ -1,22 +1,22 @@
 """A process's one writer, which commits in groups, and its view of what other processes wrote.
 
 Every change to the store comes with an event. So while the head of the chain is the one that this process
-knows, its view (the active policy, the calls that have packets) is current. That lets plain events go in as a
-single INSERT on top of the known head: if another process got there first, the primary key refuses it, and
-the group is written again under the lock, after catching up.
+knows, its view (the active policy, the pauses, the calls that have packets) is current. That lets plain events
+go in as a single INSERT on top of the known head: if another process got there first, the primary key refuses it,
+and the group is written again under the lock, after catching up.
 """
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from store import audit
 from store.audit import Event, Head
-from store.database import Conflict, Row, StoreError, placeholders
-from store.sqlite import Clock, Sqlite, open_sqlite, wall_clock
+from store.database import Clock, Conflict, Database, Row, StoreError, open_database, placeholders, wall_clock
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -24,8 +24,6 @@ T = TypeVar("T")
 GROUP_EVENTS = 512
 GROUP_JOBS = 64
 NOTE_SECONDS = 0.05
-POLL_WATCHED_SECONDS = 0.04
-POLL_IDLE_SECONDS = 0.5
 
 
 class ActivePolicy(NamedTuple):
@@ -36,15 +34,24 @@ class ActivePolicy(NamedTuple):
 class Transaction:
     """The write lock, held. Its events commit with its statements, or neither does."""
 
-    def __init__(self, database: Sqlite, tenant: str, policy: ActivePolicy) -> None:
+    def __init__(
+        self, database: Database, tenant: str, head: Head, policy: ActivePolicy, pauses: dict[str, Any]
+    ) -> None:
         self._database = database
         self.tenant = tenant
         self.policy = policy
+        self.pauses = pauses
+        self._head = head
         self.now = database.now()
         self.events: list[Event] = []
 
     async def rows(self, sql: str, *values: object) -> Sequence[Row]:
         return await self._database.write(sql, values)
+
+    @property
+    def last_seq(self) -> int:
+        """The number that the event recorded last will have."""
+        return self._head.seq + len(self.events)
 
     def record(self, event: Event) -> None:
         self.events.append(event)
@@ -62,11 +69,12 @@ class _Job(NamedTuple):
 
 
 class Journal:
-    def __init__(self, database: Sqlite, tenant: str) -> None:
+    def __init__(self, database: Database, tenant: str) -> None:
         self._database = database
         self.tenant = tenant
         self.now = database.now
         self.policy = ActivePolicy("", "")
+        self.pauses: dict[str, Any] = {}  # by scope
         self.listeners: list[Callable[[Event], None]] = []  # told of each packet's event, whoever wrote it
         self.riders: list[Callable[[Transaction], Awaitable[None]]] = []  # run last in each transaction of jobs
         self._head: Head | None = None
@@ -121,13 +129,16 @@ class Journal:
             await self._catch_up(self._database.read)
 
     async def follow(self) -> None:
-        """Keep the view current, until cancelled. SQLite cannot notify, so this asks."""
+        """Keep the view current, until cancelled."""
         while True:
-            if not self._watchers:
-                self._watched.clear()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._watched.wait(), POLL_IDLE_SECONDS)
-            await asyncio.sleep(POLL_WATCHED_SECONDS)
+            self._watched.clear()
+            pause = asyncio.ensure_future(self._database.changed(bool(self._watchers)))
+            wakers = [pause] if self._watchers else [pause, asyncio.ensure_future(self._watched.wait())]
+            try:
+                await asyncio.wait(wakers, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for waker in wakers:
+                    waker.cancel()
             with suppress(StoreError):
                 await self.refresh()
 
@@ -187,13 +198,13 @@ class Journal:
         async with self._database.locked():
             await self._catch_up(self._database.write)
             kept = [append for append in appends if append.provided is None or append.provided()]
-            transaction = Transaction(self._database, self.tenant, self.policy)
+            transaction = Transaction(self._database, self.tenant, self._head, self.policy, self.pauses)
             transaction.events += [append.event for append in kept]
             results = [await job.work(transaction) for job in jobs]
             for rider in self.riders:
                 await rider(transaction)
             head = await self._insert(transaction.events)
-        self.policy = transaction.policy
+        self.policy, self.pauses = transaction.policy, transaction.pauses
         self._committed(head, transaction.events, kept)
         for append in appends:
             _resolve(append.done, None)
@@ -221,7 +232,7 @@ class Journal:
 
     async def _catch_up(self, query: Callable[[str, Sequence[object]], Awaitable[Sequence[Row]]]) -> None:
         rows = await query(
-            """SELECT seq, events.hash, coalesce(policies.hash, ''), coalesce(source, '')
+            """SELECT seq, events.hash, coalesce(policies.hash, ''), coalesce(source, ''), coalesce(pauses, '{}')
                FROM events LEFT JOIN policies USING (tenant) WHERE tenant = ? ORDER BY seq DESC LIMIT 1""",
             [self.tenant],
         )
@@ -237,7 +248,7 @@ class Journal:
                 self._announce(Event(event, agent, tool, call_key, packet=packet))
         self._head = head
         if rows:
-            self.policy = ActivePolicy(*rows[0][2:])
+            self.policy, self.pauses = ActivePolicy(*rows[0][2:4]), msgspec.json.decode(rows[0][4])
 
     def _announce(self, event: Event) -> None:
         for changed in self._watchers.get(event.packet or "", ()):
@@ -252,9 +263,11 @@ def _resolve(done: "asyncio.Future[Any] | None", result: object) -> None:
 
 
 @asynccontextmanager
-async def open_journal(location: str, tenant: str, clock: Clock = wall_clock) -> AsyncIterator[Journal]:
+async def open_journal(
+    location: str, tenant: str, clock: Clock = wall_clock, *, create: bool = True
+) -> AsyncIterator[Journal]:
     """Open the store, creating or migrating it. On leaving, all that was queued is written."""
-    async with open_sqlite(Path(location), clock) as database:
+    async with open_database(location, tenant, clock, create=create) as database:
         journal = Journal(database, tenant)
         await journal.refresh()
         async with journal.writing():

@@ -9,23 +9,12 @@ from store.journal import Transaction
 
 RESULT = "result"  # the reply that settled the packet
 REPLY = "reply/"  # followed by a claim: a reply that did not settle it
-DEEPEST = 200
 
 
 class Payload(NamedTuple):
     arguments: dict[str, Any]  # in their original order
     facts: dict[str, Any]
     context: dict[str, Any]  # what else the reviewer is shown, as it stood when the call was held
-
-
-def too_deep(value: Any) -> bool:
-    """JSON that could only just be parsed on arrival would exhaust the stack of whatever reads it back."""
-    level = [value]
-    for _ in range(DEEPEST):
-        containers = (it.values() if isinstance(it, dict) else it for it in level if isinstance(it, dict | list))
-        if not (level := [item for items in containers for item in items]):
-            return False
-    return True
 
 
 async def add(tx: Transaction, packet: str, bodies: dict[str, Any]) -> None:

@@ -96,6 +96,11 @@ async def open_duplicate(reader: Reader, call_key: str, run: str) -> Packet | No
     return next(iter(await select(reader, where, call_key, run)), None)
 
 
+async def count_unsent(reader: Reader, agent: str) -> int:
+    sql = "SELECT count(*) FROM packets WHERE tenant = ? AND agent = ? AND state IN ('pending_review', 'approved')"
+    return int((await reader.rows(sql, reader.tenant, agent))[0][0])
+
+
 async def uncollected(reader: Reader, agent: str, run: str, limit: int) -> list[Packet]:
     where = "tenant = ? AND agent = ? AND run = ? AND collected_at IS NULL AND state <> 'superseded'"
     return await select(reader, where + " ORDER BY created_at DESC LIMIT ?", reader.tenant, agent, run, limit)

@@ -1,24 +1,19 @@
-"""The SQLite file: connections, locking and migrations."""
+"""A store in a SQLite file, shared by the processes of one host."""
 
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import aiosqlite
 
-from store.database import Conflict, Row, StoreError
+from store import schema
+from store.database import BUSY_SECONDS, SCAN_ROWS, Clock, Conflict, Missing, Row, Scan, StoreError
 
-MIGRATIONS = Path(__file__).with_name("migrations")
-BUSY_SECONDS = 5
-
-Clock = Callable[[], int]
-
-
-def wall_clock() -> int:
-    return time.time_ns() // 1_000_000
+POLL_WATCHED_SECONDS = 0.04
+POLL_IDLE_SECONDS = 0.5
 
 
 class Sqlite:
@@ -27,18 +22,19 @@ class Sqlite:
     def __init__(self, writer: aiosqlite.Connection, reader: aiosqlite.Connection, clock: Clock) -> None:
         self._writer = writer
         self._reader = reader
-        self.now = clock
+        self._clock = clock
+
+    def now(self) -> int:
+        return self._clock()
 
     async def read(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
         return await _run(self._reader, sql, values)
 
     async def write(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
-        """Run one statement. Outside `locked` it commits by itself."""
         return await _run(self._writer, sql, values)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
-        """A transaction during which no other process writes."""
         try:
             await self.write("BEGIN IMMEDIATE")
             yield
@@ -47,9 +43,30 @@ class Sqlite:
             await self._writer.rollback()
             raise
 
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Scan]:
+        async def scan(sql: str, values: Sequence[object]) -> AsyncIterator[tuple[list[str], Sequence[Row]]]:
+            async with self._reader.execute(sql, values) as cursor:
+                while rows := list(await cursor.fetchmany(SCAN_ROWS)):
+                    yield [column[0] for column in cursor.description], rows
+
+        await self.read("BEGIN")
+        try:
+            yield scan
+        except sqlite3.Error as error:
+            raise StoreError(str(error)) from error
+        finally:
+            await self._reader.rollback()
+
+    async def changed(self, watched: bool) -> None:
+        """SQLite cannot tell one process of another's commit, so it is asked at intervals."""
+        await asyncio.sleep(POLL_WATCHED_SECONDS if watched else POLL_IDLE_SECONDS)
+
 
 @asynccontextmanager
-async def open_sqlite(path: Path, clock: Clock) -> AsyncIterator[Sqlite]:
+async def open_sqlite(path: Path, clock: Clock, *, create: bool) -> AsyncIterator[Sqlite]:
+    if not create and not path.exists():
+        raise Missing(path)
     async with AsyncExitStack() as stack:
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -90,19 +107,11 @@ async def _use_wal(connection: aiosqlite.Connection) -> None:
 
 
 async def _migrate(connection: aiosqlite.Connection) -> None:
-    scripts: dict[int, str] = {}
-    for file in sorted(MIGRATIONS.glob("*.sql")):
-        number = int(file.name.partition("_")[0])
-        scripts[number] = scripts.get(number, "") + file.read_text(encoding="utf-8")
-    await _run(connection, "CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
-    applied = {row[0] for row in await _run(connection, "SELECT number FROM migrations")}
-    if applied - scripts.keys():
-        raise StoreError(f"it has format {max(applied)}, from a newer Second Key; upgrade this one")
-    for number in sorted(scripts.keys() - applied):
+    await _run(connection, schema.BOOKKEEPING)
+    applied = [row[0] for row in await _run(connection, "SELECT number FROM migrations")]
+    for number, script in schema.pending("sqlite", applied).items():
         try:
-            await connection.executescript(
-                f"BEGIN IMMEDIATE; INSERT INTO migrations VALUES ({number}); {scripts[number]} COMMIT"
-            )
+            await connection.executescript(f"BEGIN IMMEDIATE; {script} COMMIT")
         except sqlite3.IntegrityError:
             await connection.rollback()
             if not await _run(connection, "SELECT 1 FROM migrations WHERE number = ?", [number]):

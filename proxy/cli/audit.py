@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
@@ -66,19 +65,13 @@ def export(config: ConfigOption = None) -> None:
 
 
 def read_store(config: "Config", read: Callable[[Journal], Awaitable[T]]) -> T:
-    """Read from a store that exists. Opening one that does not would create it."""
-    if not Path(config.store).exists():
-        fail(no_store(config))
+    """Use a store that exists. Raises `Missing` rather than create one."""
 
     async def opened() -> T:
-        async with open_journal(config.store, config.tenant) as journal:
+        async with open_journal(config.store, config.tenant, create=False) as journal:
             return await read(journal)
 
     return run(opened())
-
-
-def no_store(config: "Config") -> str:
-    return f"There is no store at {config.store}. The proxy creates it when it first starts."
 
 
 async def _export(journal: Journal) -> None:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-GRACE_SECONDS = 5
+GRACE_SECONDS = 10  # for allowed calls that are under way. Approved sends are always waited for
+
+_STOPPING = "the proxy stopped before it answered"
 
 ListenOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="In place of `listen` in the file.")]
 RunOption = Annotated[str | None, typer.Option("--run", help="A packet is resumed only from the run that made it.")]
@@ -88,12 +90,17 @@ async def _stdio(config: "Config", placement: "Placement", agent: str) -> None:
 
     async with open_proxy(config, placement) as proxy, notifying(proxy.parts, placement.listen):
         server = StdioServer(proxy.front, agent)
-        _stop_on_signals(server.ended)
+        signalled = asyncio.Event()
+        _stop_on_signals(server.ended, signalled)
         server.start()
         site = asyncio.create_task(reviews())
         await server.ended.wait()
         proxy.front.stop_waiting()
-        await asyncio.gather(server.stop(GRACE_SECONDS), site)
+        # A client that closes standard input signals next, and soon after kills, which would orphan the upstreams.
+        endings = [asyncio.create_task(it) for it in (server.quiet(), signalled.wait())]
+        await asyncio.wait(endings, timeout=GRACE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        proxy.parts.pool.abandon_relayed(_STOPPING)
+        await asyncio.gather(server.stop(0.2), site)
 
 
 async def _serve(config: "Config", placement: "Placement") -> str | None:
@@ -117,8 +124,11 @@ async def _site(proxy: "Proxy", placement: "Placement", stop: asyncio.Event, *, 
         await stop.wait()
         proxy.front.stop_waiting()
         endpoint.end_streams()
+        await asyncio.sleep(GRACE_SECONDS)
+        proxy.parts.pool.abandon_relayed(_STOPPING)
 
     endpoint = McpEndpoint(proxy.front, lambda token: agent_for(proxy.parts.live.config, token))
+    proxy.parts.live.listeners.append(lambda _: endpoint.end_revoked())
     site = Site(Desk(proxy.parts), placement.listen, endpoint if with_mcp else None)
     ending = asyncio.create_task(end_long_requests())
     gc.freeze()  # what start-up made is kept for good, so collections need not look at it
@@ -131,8 +141,12 @@ async def _site(proxy: "Proxy", placement: "Placement", stop: asyncio.Event, *, 
     return None
 
 
-def _stop_on_signals(stop: asyncio.Event) -> None:
+def _stop_on_signals(*flags: asyncio.Event) -> None:
+    def handle(*_: object) -> None:
+        for flag in flags:
+            loop.call_soon_threadsafe(flag.set)
+
     loop = asyncio.get_running_loop()
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: loop.call_soon_threadsafe(stop.set))
+            signal.signal(getattr(signal, name), handle)

@@ -7,17 +7,17 @@ from typing import NamedTuple
 from policy_rules import Plan
 from proxy.config import Config
 from proxy.gate import join
-from proxy.gate.call import POLICY_STALE, UNCLASSIFIED, Blocked, Call, Judgement, Parts, unavailable
+from proxy.gate.call import PAUSED, POLICY_STALE, UNCLASSIFIED, Blocked, Call, Judgement, Parts, unavailable
 from proxy.gate.hold import hold
 from proxy.gate.idempotency import with_key
 from proxy.gate.judge import judge
 from proxy.gate.results import outcome_of, without_own_keys
 from proxy.wire.messages import Json
 from proxy.wire.peer import Lost, NotSent
-from store import packets, queries
+from store import packets, pauses, queries
 from store.audit import Event
 from store.canonical import call_key
-from store.journal import Transaction
+from store.journal import Journal, Transaction
 from store.packets import Packet
 from store.states import State
 
@@ -71,13 +71,19 @@ class Gate:
             journal.note(packet.event("joined", {}, acts=True))
             return Held(packet, joined=True)
 
-        verdict = await judge(self._parts, config, plan, call) if plan else UNCLASSIFIED
+        paused = _paused(journal, plan)
+        verdict = UNCLASSIFIED if plan is None else PAUSED if paused else await judge(self._parts, config, plan, call)
         if isinstance(verdict, Judgement) and verdict.decision.effect == "review" and can_hold:
             return await journal.write(lambda tx: _hold(tx, call, key, verdict))
 
         proposed = _proposed(call, key, plan, verdict)
         seq = await journal.append(
-            proposed, lambda: journal.policy.hash == config.hash and (looked or key not in self._held)
+            proposed,
+            lambda: (
+                journal.policy.hash == config.hash
+                and _paused(journal, plan) == paused
+                and (looked or key not in self._held)
+            ),
         )
         if seq is None:
             return None
@@ -106,18 +112,30 @@ class Gate:
         return reply
 
     def _ended(self, proposed: Event, seq: int, event: str, reason: str) -> None:
-        detail = {"proposed": seq, "reason": reason}
-        self._journal.note(Event(event, proposed.agent, proposed.tool, proposed.call_key, detail))
+        self._journal.note(_ending(proposed, seq, event, reason))
 
 
-async def _hold(tx: Transaction, call: Call, key: str, verdict: Judgement) -> Held | None:
-    if tx.policy.hash != verdict.config.hash:
+def _paused(view: Journal | Transaction, plan: Plan | None) -> bool:
+    return plan is not None and pauses.covers(view.pauses, plan.agent, plan.tool, plan.risk)
+
+
+def _ending(proposed: Event, seq: int, event: str, reason: str) -> Event:
+    return Event(event, proposed.agent, proposed.tool, proposed.call_key, {"proposed": seq, "reason": reason})
+
+
+async def _hold(tx: Transaction, call: Call, key: str, verdict: Judgement) -> Held | Blocked | None:
+    if tx.policy.hash != verdict.config.hash or _paused(tx, verdict.plan):
         return None
     earlier = await join.earlier(tx, call, key, tx.now)  # again, now that no other call can get in between
     if earlier.joined:
         tx.record(earlier.joined.event("joined", {}, acts=True))
         return Held(earlier.joined, joined=True)
     proposed = _proposed(call, key, verdict.plan, verdict)
+    most = verdict.config.policy.spec.agents[call.agent].max_open
+    if await queries.count_unsent(tx, call.agent) >= most:
+        tx.record(proposed)
+        tx.record(_ending(proposed, tx.last_seq, "blocked", "queue_full"))
+        return Blocked("queue_full", f"This agent has {most} calls waiting, which is its limit.")
     proposed.packet = packets.new_id()
     tx.record(proposed)
     assert verdict.decision.terms is not None

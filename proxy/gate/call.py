@@ -53,6 +53,7 @@ class Blocked:
 
 POLICY_STALE = Blocked("policy_stale", "This proxy's configuration file is not the one in force on its store.")
 STORE_UNAVAILABLE = Blocked("store_unavailable", "The audit store cannot be written, and nothing runs unrecorded.")
+PAUSED = Blocked("paused", "A person has paused all calls like this one that are not reads.")
 UNCLASSIFIED = Blocked("tool_unclassified", "The policy has no entry for this tool.")
 
 

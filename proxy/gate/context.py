@@ -1,14 +1,15 @@
 """Resources, prompts and completion. Reading one passes the same gate as a tool call, but can never be held."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
+from mcp_types import INVALID_PARAMS
 
+from policy_rules import Scope
 from proxy.gate import replies
 from proxy.gate.admit import Gate, Held
-from proxy.gate.call import UNCLASSIFIED, Blocked, Call, Parts, unavailable
+from proxy.gate.call import UNCLASSIFIED, Blocked, Call, Parts
 from proxy.gate.forward import Forwarder
-from proxy.gate.results import without_own_keys
 from proxy.upstreams.listing import PROMPTS, Kind
 from proxy.upstreams.resources import owner_of
 from proxy.upstreams.roster import Named
@@ -17,7 +18,7 @@ from proxy.upstreams.upstream import Upstream
 from proxy.wire.eras import RESOURCE_NOT_FOUND
 from proxy.wire.inbound import Request
 from proxy.wire.messages import Json, failure, object_at
-from proxy.wire.peer import Lost, NotSent, UpstreamError
+from proxy.wire.peer import Lost, NotSent
 
 READ = "resources/read"
 GET = "prompts/get"
@@ -72,41 +73,43 @@ class Context:
             request, run, upstream, Tool(upstream.name, {"name": READ}), params, lambda: act(upstream)
         )
 
+    def may_read(self, agent: str, upstream: str, uri: str) -> bool:
+        """Whether the agent may hear of a resource. Nothing is sent, so no fact is read and nothing recorded."""
+        config = self._live.config
+        plan = config.policy.plan(agent, f"{upstream}.{READ}")
+        scope = config.scope(plan, {"uri": uri}, self._pool.workspace) if plan else None
+        return plan is not None and isinstance(scope, Scope) and plan.decide(scope, {}).effect == "allow"
+
     async def get(self, request: Request, run: str) -> Json:
         prompt = await self._prompt(request, request.params.get("name"))
         if not isinstance(prompt, Named):
             return prompt
+        params = {**request.params, "name": prompt.own_name}
+        return await self._as_get(request, run, prompt, params, params)
+
+    async def complete(self, request: Request, run: str) -> Json:
+        """Completions tell of what they complete, so they are decided as reading it."""
+        ref, argument = object_at(request.params, "ref"), object_at(request.params, "argument")
+        if ref.get("type") == "ref/resource":
+            forward = partial(self._forwarder.forward, request, params=dict(request.params))
+            return await self.as_read(request, run, {"uri": ref.get("uri")}, forward)
+        prompt = await self._prompt(request, ref.get("name"))
+        if not isinstance(prompt, Named):
+            return prompt
+        so_far = object_at(object_at(request.params, "context"), "arguments")
+        judged = {"name": prompt.own_name, "arguments": {**so_far, str(argument.get("name")): argument.get("value")}}
+        return await self._as_get(
+            request, run, prompt, judged, {**request.params, "ref": {**ref, "name": prompt.own_name}}
+        )
+
+    async def _as_get(self, request: Request, run: str, prompt: Named, judged: Json, sent: Json) -> Json:
         declared = prompt.item.get("arguments")
         # As a schema, so that the gate refuses an argument which differs from a declared one only by case.
         names = [it.get("name") for it in declared if isinstance(it, dict)] if isinstance(declared, list) else []
         arguments = {"type": ["object", "null"], "properties": {name: {} for name in names if isinstance(name, str)}}
         tool = Tool(prompt.upstream.name, {"name": GET, "inputSchema": {"properties": {"arguments": arguments}}})
-        params = {**request.params, "name": prompt.own_name}
-        return await self._admit(
-            request,
-            run,
-            prompt.upstream,
-            tool,
-            params,
-            lambda: self._forwarder.forward(request, prompt.upstream, params),
-        )
-
-    async def complete(self, request: Request, run: str) -> Json:
-        ref = dict(object_at(request.params, "ref"))
-        upstream: Upstream | None = None
-        if ref.get("type") == "ref/prompt":
-            prompt = await self._prompt(request, ref.get("name"))
-            if not isinstance(prompt, Named):
-                return prompt
-            upstream, ref["name"] = prompt.upstream, prompt.own_name
-        elif ref.get("type") == "ref/resource" and isinstance(ref.get("uri"), str):
-            upstream = await owner_of(self._pool.roster(request.agent), ref["uri"])
-        if upstream is None or not self._usable(request, upstream, GET if ref["type"] == "ref/prompt" else READ):
-            return failure(INVALID_PARAMS, "The ref names no prompt or resource template that is listed.")
-        try:
-            return without_own_keys(await self._forwarder.forward(request, upstream, {**request.params, "ref": ref}))
-        except UpstreamError as error:
-            return failure(INTERNAL_ERROR, unavailable(upstream.name, error).message)
+        forward = partial(self._forwarder.forward, request, prompt.upstream, sent)
+        return await self._admit(request, run, prompt.upstream, tool, judged, forward)
 
     async def _prompt(self, request: Request, name: object) -> Named | Json:
         roster = self._pool.roster(request.agent)

@@ -5,19 +5,11 @@ from proxy.config import Config
 from proxy.gate.call import Blocked, Call, Judgement, Parts
 from proxy.gate.facts import FactReader
 from proxy.gate.idempotency import supplied_by_agent, with_key
-from store.payloads import too_deep
 
 _SAMPLE_KEY = "pkt_" + "0" * 24
 
 
 async def judge(parts: Parts, config: Config, plan: Plan, call: Call) -> Judgement | Blocked:
-    verdict = await _judge(parts, config, plan, call)
-    if isinstance(verdict, Judgement) and verdict.decision.effect == "review" and too_deep(call.arguments):
-        return Blocked("invalid_arguments", "The arguments are nested too deeply to be reviewed.")
-    return verdict
-
-
-async def _judge(parts: Parts, config: Config, plan: Plan, call: Call) -> Judgement | Blocked:
     if supplied_by_agent(plan, call.arguments):
         return Blocked("invalid_arguments", f'Leave out "{plan.entry.idempotency_key}": the proxy fills it in.')
     if problem := call.tool.schema.problem(with_key(plan, call.arguments, _SAMPLE_KEY)):

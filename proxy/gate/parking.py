@@ -9,13 +9,15 @@ import asyncio
 import itertools
 import secrets
 
+from mcp_types import INTERNAL_ERROR
+
 from proxy.gate.callers import ClientCaller, cannot_answer
 from proxy.gate.rounds import input_required, vetted
 from proxy.upstreams.audience import QUESTIONS, relayed
 from proxy.upstreams.upstream import Upstream
 from proxy.wire.connection import Outbound
 from proxy.wire.inbound import Request
-from proxy.wire.messages import Json, object_at
+from proxy.wire.messages import Json, failure, object_at
 from store.canonical import sha256
 
 PARKED_SECONDS = 600
@@ -35,6 +37,10 @@ class Parked:
         self.call.add_done_callback(self._ended)
         self._keys = itertools.count(1)
 
+    @property
+    def away(self) -> bool:
+        return self.attending is None
+
     def notify(self, method: str, params: Json | None) -> None:
         if self.attending is None:
             return
@@ -52,14 +58,15 @@ class Parked:
         self.questions[key] = ({"method": method, "params": asked}, answer)
         self.news.set()
         try:
-            return {"result": await answer}
+            return await answer
         finally:
             self.questions.pop(key, None)
 
     def abandon(self) -> None:
         self.call.cancel()
         for _, answer in self.questions.values():
-            answer.cancel()
+            if not answer.done():
+                answer.set_result(failure(INTERNAL_ERROR, "The client did not come back with an answer."))
 
     def _ended(self, call: asyncio.Task[Json]) -> None:
         if not call.cancelled():
@@ -84,7 +91,7 @@ class Parking:
         timer.cancel()
         for key, answer in object_at(request.params, "inputResponses").items():
             if key in parked.questions and isinstance(answer, dict):
-                parked.questions.pop(key)[1].set_result(answer)
+                parked.questions.pop(key)[1].set_result({"result": answer})
         return parked
 
     async def attend(self, parked: Parked, request: Request) -> Json:

@@ -24,6 +24,8 @@ _ADVICE = {
     "upstream_unavailable": _LATER,
     "store_unavailable": _LATER,
     "policy_stale": "Tell the user.",
+    "paused": "Tell the user, and do not work around it.",
+    "queue_full": "Wait for decisions, or withdraw calls with approval_cancel.",
     "unknown_packet": "Call approval_resume without a packet to list yours.",
     "run_mismatch": "Make the call itself to ask for a new approval.",
     "digest_mismatch": "Call approval_resume without arguments to see how it ended.",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from policy_rules import Plan, Scope
 from proxy.config import Config
 from proxy.gate import idempotency
-from proxy.gate.call import POLICY_STALE, STORE_UNAVAILABLE, Blocked, Parts, unavailable
+from proxy.gate.call import PAUSED, POLICY_STALE, STORE_UNAVAILABLE, Blocked, Parts, unavailable
 from proxy.gate.checks import Invalid, check_digest, check_facts, check_policy, check_tool
 from proxy.gate.facts import FactReader
 from proxy.gate.results import outcome_of, without_own_keys
@@ -19,7 +19,7 @@ from proxy.upstreams.tool import Tool
 from proxy.upstreams.upstream import Upstream
 from proxy.wire.connection import Outbound
 from proxy.wire.peer import Lost, NotSent, UpstreamError
-from store import packets, payloads, queries, votes
+from store import packets, pauses, payloads, queries, votes
 from store.database import StoreError
 from store.journal import Transaction
 from store.packets import Packet
@@ -133,8 +133,8 @@ class Sender:
             try:
                 reader = FactReader(self._parts, checked.config, claimed.agent, checked.scope)
                 reread = await reader.read(facts, recheck=True)
-                if not await self._journal.write(lambda tx: _still_claimed(tx, checked.config, claimed)):
-                    return Blocked("policy_stale", "The policy or the claim changed while the facts were read.")
+                if stop := await self._journal.write(lambda tx: _still_claimed(tx, checked.config, claimed)):
+                    return stop
             except StoreError:
                 return STORE_UNAVAILABLE
         if isinstance(reread, Blocked):
@@ -199,8 +199,8 @@ class Sender:
 
 
 async def _claim(tx: Transaction, config: Config, packet: Packet) -> Packet | Obstacle:
-    if tx.policy.hash != config.hash:
-        return POLICY_STALE
+    if stop := _stopped(tx, config, packet):
+        return stop
     now = await packets.current(tx, packet.id)
     if (now.state, now.claim) != (packet.state, packet.claim):
         return None
@@ -215,8 +215,14 @@ async def _claim(tx: Transaction, config: Config, packet: Packet) -> Packet | Ob
     return claimed if claimed.state is State.EFFECT_STARTED else None
 
 
-async def _still_claimed(tx: Transaction, config: Config, claimed: Packet) -> bool:
-    return tx.policy.hash == config.hash and await packets.renew(tx, claimed)
+async def _still_claimed(tx: Transaction, config: Config, claimed: Packet) -> Blocked | None:
+    return _stopped(tx, config, claimed) or (None if await packets.renew(tx, claimed) else STORE_UNAVAILABLE)
+
+
+def _stopped(tx: Transaction, config: Config, packet: Packet) -> Blocked | None:
+    if tx.policy.hash != config.hash:
+        return POLICY_STALE
+    return PAUSED if pauses.covers(tx.pauses, packet.agent, packet.tool, packet.risk) else None
 
 
 async def _void(tx: Transaction, config: Config, packet: Packet, invalid: Invalid) -> Obstacle:

@@ -1,6 +1,7 @@
 """Clients that want to be told of things: list changes, resource updates and logs, in each era's way."""
 
 import asyncio
+from functools import partial
 
 from mcp_types import INVALID_PARAMS
 
@@ -35,7 +36,9 @@ class Watching:
             ):
                 session.send(notification(method, params))
 
-        return self._pool.audiences[session.agent].listeners.setdefault(session, Listener(notify, _TO_SESSIONS))
+        return self._pool.audiences[session.agent].listeners.setdefault(
+            session, Listener(notify, _TO_SESSIONS, partial(self._context.may_read, session.agent))
+        )
 
     def leave(self, agent: str, key: object) -> None:
         if (listener := self._pool.audiences[agent].listeners.pop(key, None)) and listener.uris:
@@ -77,7 +80,11 @@ class Watching:
             return tasks.undeclared()
         granted: Json = {name: True for name in CHANGES if wanted.get(name) is True}
         early: list[tuple[str, Json | None]] = []  # nothing may come before the acknowledgement
-        listener = Listener(lambda *news: early.append(news), [CHANGES[name].changed for name in granted])
+        listener = Listener(
+            lambda *news: early.append(news),
+            [CHANGES[name].changed for name in granted],
+            partial(self._context.may_read, request.agent),
+        )
         self._pool.audiences[request.agent].listeners[request] = listener
         try:
             if allowed := [uri for uri in uris if "result" in await self._subscribe(request, run, listener, uri)]:

@@ -13,15 +13,26 @@ class Approve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Deny(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     note: str | None = None
+    digest: str | None = None
 
 
 class Cancel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     note: str | None = None
+    digest: str | None = None
 
 
 class Resolve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     outcome: Literal["succeeded", "failed"]
     note: str
+    digest: str | None = None
+
+
+class Switch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What to pause or unpause: an agent, an upstream or, with neither, everything."""
+
+    agent: str | None = None
+    upstream: str | None = None
+    note: str | None = None
 
 
 Action = Approve | Deny | Cancel | Resolve

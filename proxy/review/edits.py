@@ -10,6 +10,7 @@ from proxy.gate.call import Blocked, Call, Judgement, Parts
 from proxy.gate.checks import check_digest, check_tool
 from proxy.gate.judge import judge
 from proxy.review.actions import Rejection
+from proxy.wire.messages import too_deep
 from proxy.wire.peer import UpstreamError
 from store import packets, payloads
 from store.canonical import call_key, canonical
@@ -79,7 +80,7 @@ def _patched(arguments: dict[str, Any], patch: list[dict[str, Any]]) -> dict[str
             return Rejection(
                 422, "invalid_patch", f"Step {number} of the patch does not fit: check its path and value."
             )
-        if payloads.too_deep(edited):
+        if too_deep(edited):
             return Rejection(422, "invalid_patch", f"Step {number} of the patch nests the arguments too deeply.")
     return edited if isinstance(edited, dict) else Rejection(422, "invalid_patch", "The arguments must stay an object.")
 

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
@@ -12,18 +12,19 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from proxy.gate.running import local_url
 from proxy.review import api
 from proxy.review.decisions import Desk
+from proxy.review.lazy_pages import LazyPages
 from proxy.wire import sdk
 
 log = logging.getLogger(__name__)
 
 TAKEOVER_SECONDS = 0.5
-GRACE_SECONDS = 5
+GRACE_SECONDS = 12  # a little longer than the proxy gives its upstreams
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _WHO_IS_ASKED = (b"host", b"origin")
 
@@ -33,7 +34,8 @@ class Site:
         self._live = desk.live
         self._listen = listen
         self._mcp = mcp
-        self._review = Starlette(routes=[Route("/healthz", _health), *api.routes(desk)])
+        self._pages = LazyPages(desk)
+        self._review = Starlette(routes=[Route("/healthz", _health), *api.routes(desk), Mount("", self._pages)])
         self._accepted: object = None  # the last Host and Origin that passed, which is nearly always the next too
         desk.live.listeners.append(lambda _: setattr(self, "_accepted", None))
 
@@ -64,7 +66,7 @@ class Site:
                 timeout_keep_alive=75,
                 timeout_graceful_shutdown=GRACE_SECONDS,
             )
-            await _Server(config, stop).serve([listener])
+            await _Server(config, stop, self._pages.close).serve([listener])
 
     async def _bind(self, stop: asyncio.Event) -> socket.socket | None:
         said = False
@@ -101,9 +103,10 @@ class Site:
 class _Server(uvicorn.Server):
     """Stops when the proxy does, and leaves signals to it."""
 
-    def __init__(self, config: uvicorn.Config, stop: asyncio.Event) -> None:
+    def __init__(self, config: uvicorn.Config, stop: asyncio.Event, stopping: Callable[[], None]) -> None:
         super().__init__(config)
         self._stop = stop
+        self._stopping = stopping
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -111,6 +114,7 @@ class _Server(uvicorn.Server):
 
     async def main_loop(self) -> None:
         await self._stop.wait()
+        self._stopping()
 
 
 async def _health(request: Request) -> Response:

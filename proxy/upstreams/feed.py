@@ -17,7 +17,7 @@ class Feed:
     def __init__(self, patience: float, interrupted: Callable[[], None]) -> None:
         self.uris: set[str] = set()
         self.acknowledged = asyncio.Event()
-        self._level: str | None = None
+        self.level: str | None = None
         self._patience = patience
         self._interrupted = interrupted  # changes may have been missed
         self._listening: asyncio.Task[None] | None = None
@@ -47,14 +47,14 @@ class Feed:
 
     async def want_logs(self, connection: Connection, level: str) -> None:
         """A handshake has one level for all who share it, so it only ever gets lower, and each client is filtered."""
-        lower = self._level is None or LEVELS.index(level) < LEVELS.index(self._level)
+        lower = self.level is None or LEVELS.index(level) < LEVELS.index(self.level)
         if lower and not connection.modern and "logging" in connection.capabilities:
-            self._level = level
+            self.level = level
             await self._ask(connection, "logging/setLevel", {"level": level})
 
     async def _restore(self, connection: Connection) -> None:
-        if self._level:
-            await self._ask(connection, "logging/setLevel", {"level": self._level})
+        if self.level:
+            await self._ask(connection, "logging/setLevel", {"level": self.level})
         for uri in list(self.uris):
             await self._ask(connection, "resources/subscribe", {"uri": uri})
 

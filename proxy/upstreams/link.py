@@ -79,6 +79,10 @@ class Link:
                 self._retry_seconds = FIRST_RETRY_SECONDS
             self._failed(why)
 
+    def abandon_relayed(self, why: str) -> None:
+        for peer in self._peers:
+            peer.abandon_relayed(why)
+
     def retire(self) -> None:
         self.retired = True
         self._cancel_retry()

@@ -37,6 +37,7 @@ class Listing:
 
     def __init__(self) -> None:
         self.items: list[Json] | None = None
+        self.error: str | None = None  # why the last reading failed
         self.fresh_until = 0.0
         self.reading: asyncio.Task[str | None] | None = None  # gives why it failed, if it did
         self.started = float("-inf")
@@ -58,7 +59,7 @@ async def read_pages(kind: Kind, ask: Callable[[Json], Awaitable[Json]]) -> tupl
             raise NotSent(f"it answered {kind.method} with an error: {str(reply['error'].get('message'))[:200]}")
         page, life, cursor = (reply["result"].get(key) for key in (kind.field, "ttlMs", "nextCursor"))
         for item in page if isinstance(page, list) else ():
-            if isinstance(item, dict) and isinstance(item.get(kind.identity), str):
+            if isinstance(item, dict) and isinstance(item.get(kind.identity), str) and "\0" not in item[kind.identity]:
                 items.setdefault(item[kind.identity], item)
         lives.append(min(max(life, 0), 86_400_000) / 1000 if isinstance(life, int | float) else 0)
         if not isinstance(cursor, str) or cursor in cursors:

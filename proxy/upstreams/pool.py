@@ -38,17 +38,28 @@ class Pool:
             self._upstreams[key] = Upstream(name, key[2], self.audiences[agent], idle)
         return self._upstreams[key]
 
+    def in_use(self) -> list[tuple[str, Upstream]]:
+        """Each upstream that has been asked for, with the agent that it is for."""
+        return [(agent, upstream) for (agent, _, _), upstream in self._upstreams.items()]
+
     def reconfigure(self, config: Config) -> None:
         """Keep the connections that the new file leaves as they were."""
         self._config = config
         self._rosters.clear()
         self._retired = [upstream for upstream in self._retired if not upstream.link.stopped]
         for key in [key for key in self._upstreams if not self._configured(*key)]:
-            self._retired.append(self._upstreams.pop(key))
-            self._retired[-1].link.retire()
+            agent, name, _ = key
+            self._retired.append(old := self._upstreams.pop(key))
+            old.link.retire()
+            if agent in config.policy.spec.agents and name in config.upstream_names:
+                self.upstream(agent, name, self.workspace).succeed(old)
         for audience in self.audiences.values():
             for kind in CHANGES.values():
                 audience.tell(kind.changed)
+
+    def abandon_relayed(self, why: str) -> None:
+        for upstream in [*self._upstreams.values(), *self._retired]:
+            upstream.link.abandon_relayed(why)
 
     async def close(self) -> None:
         await asyncio.gather(*(upstream.link.close() for upstream in [*self._upstreams.values(), *self._retired]))

@@ -102,9 +102,7 @@ class Roster:
                 if found := self.known(kind, name):
                     return found
         if down := next((it for it in owners if it.listings[kind].items is None), None):
-            raise NotSent(
-                f"The upstream {down.name} is unavailable: {down.link.error or 'it has not listed what it has'}"
-            )
+            raise NotSent(f"The upstream {down.name} is unavailable: {down.listings[kind].error}")
         return None
 
     def life(self, kind: Kind) -> int:

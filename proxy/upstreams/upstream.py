@@ -1,6 +1,7 @@
 """One agent's use of one upstream: requests to it, the lists read from it, and what it says unasked."""
 
 import asyncio
+import logging
 
 from mcp_types import CLIENT_CAPABILITIES_META_KEY, METHOD_NOT_FOUND
 
@@ -14,6 +15,8 @@ from proxy.upstreams.tool import Tool
 from proxy.wire.connection import Connection, Outbound
 from proxy.wire.messages import Json, failure
 from proxy.wire.peer import Caller, NotSent, Peer, Silent, UpstreamError
+
+log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 30  # for a connection or a list, unless the upstream's own timeout is shorter
 
@@ -66,6 +69,14 @@ class Upstream:
         finally:
             self.link.touch()
 
+    def succeed(self, old: "Upstream") -> None:
+        """Carry on what clients asked of the upstream that a reload replaced with this one."""
+        self.feed.level = self.feed.level or old.feed.level
+        if old.feed.uris:
+            self.feed.uris |= old.feed.uris
+            old.feed.uris = set()
+            self.refresh(TOOLS)  # which connects
+
     async def replace_if_hung(self, connection: Connection) -> None:
         try:
             await connection.request(Outbound(TOOLS.method, {}), self._patience)
@@ -90,7 +101,7 @@ class Upstream:
         if method == "notifications/subscriptions/acknowledged":
             self.feed.acknowledged.set()
         elif method == "notifications/resources/updated":
-            self._audience.tell_updated(params or {}, self.feed.uris)
+            self._audience.tell_updated(self.name, params or {}, self.feed.uris)
         elif method in ("notifications/message", "notifications/elicitation/complete"):
             self._audience.tell(method, params)
         for kind, listing in self.listings.items():
@@ -147,13 +158,15 @@ class Upstream:
                 if not listing.outdated:
                     break
         except UpstreamError as error:
-            listing.missed = True
+            if self.link.error is None and listing.error != str(error):
+                log.warning("upstream %s failed %s: %s", self.name, kind.method, error)
+            listing.missed, listing.error = True, str(error)
             return str(error)
         finally:
             listing.reading = None
         listing.fresh_until = asyncio.get_running_loop().time() + life
         news = listing.announced or (listing.missed and items if listing.items is None else items != listing.items)
-        listing.announced = False
+        listing.announced, listing.error = False, None
         if items != listing.items:
             listing.items = items
             if kind is TOOLS:

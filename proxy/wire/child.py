@@ -16,7 +16,7 @@ from proxy.wire.peer import NotSent, Peer
 
 log = logging.getLogger(__name__)
 
-EXIT_SECONDS = 1.0
+EXIT_SECONDS = 0.75  # twice this is less than clients leave between SIGTERM and SIGKILL
 # All that a child inherits. The rest of this process's environment may hold a reviewer's token.
 INHERITED = (
     *("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"),

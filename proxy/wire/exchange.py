@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from starlette.types import Receive, Send
 
-from proxy.wire.messages import Json, encode
+from proxy.wire.messages import Json, encode_for_client
 
 T = TypeVar("T")
 Headers = Sequence[tuple[bytes, bytes]]
@@ -22,7 +22,7 @@ _STREAM_HEADERS = [
 
 
 class Exchange:
-    __slots__ = ("_backlog", "_pump", "_receive", "_send", "_watcher", "headers")
+    __slots__ = ("_backlog", "_pump", "_receive", "_send", "_watcher", "_working", "headers")
 
     def __init__(self, receive: Receive, send: Send) -> None:
         self._receive = receive
@@ -30,6 +30,7 @@ class Exchange:
         self._backlog: asyncio.Queue[bytes] | None = None
         self._pump: asyncio.Task[None] | None = None
         self._watcher: asyncio.Task[None] | None = None
+        self._working: asyncio.Task[object] | None = None
         self.headers: Headers = ()
 
     async def body(self, limit: int) -> bytes | None:
@@ -46,7 +47,7 @@ class Exchange:
 
     async def unless_left(self, work: Awaitable[T]) -> T | None:
         """Await `work`; or cancel it and give None, if the client hangs up or the task is cancelled."""
-        task = asyncio.current_task()
+        task = self._working = asyncio.current_task()
         assert task is not None
         # Most requests are over before a watcher would have paid for itself.
         timer = task.get_loop().call_later(WATCH_AFTER_SECONDS, self._start_watching, task)
@@ -57,13 +58,18 @@ class Exchange:
             self.keep_alive()
             return None
         finally:
+            self._working = None
             timer.cancel()
             if self._watcher:
                 self._watcher.cancel()
 
+    def abort(self) -> None:
+        if self._working:
+            self._working.cancel()
+
     def push(self, message: Json) -> None:
         if self._backlog is None or self._backlog.qsize() < MAX_BACKLOG or "id" in message:
-            self._stream(b"event: message\ndata: %b\n\n" % encode(message))
+            self._stream(b"event: message\ndata: %b\n\n" % encode_for_client(message))
 
     def keep_alive(self) -> None:
         self._stream(b": keep-alive\n\n")
@@ -75,7 +81,7 @@ class Exchange:
             self._stream(b"")
             await self._pump
             return
-        body = b"" if message is None else encode(message)
+        body = b"" if message is None else encode_for_client(message)
         headers = [(b"content-length", b"%d" % len(body)), *self.headers]
         if body:
             headers.append((b"content-type", b"application/json"))

@@ -78,6 +78,7 @@ class Events:
             if line not in (b"", b"\r"):
                 self._field(line)
                 continue
+            self.last_id = self._id or self.last_id  # only now: a stream resumes after the last whole event
             if data := b"\n".join(self._data):
                 events.append(ServerEvent(self._name, Oversize(data) if self._size > self._limit else data))
             self._begin()
@@ -85,6 +86,7 @@ class Events:
 
     def _begin(self) -> None:
         self._name = b"message"
+        self._id: str | None = None
         self._data: list[bytes] = []
         self._size = -1
 
@@ -99,6 +101,6 @@ class Events:
         elif name == b"event":
             self._name = value or b"message"
         elif name == b"id" and (text := value.decode(errors="replace")).isprintable():
-            self.last_id = text
+            self._id = text
         elif name == b"retry" and value.isdigit() and len(value) < 9:
             self.retry_seconds = int(value) / 1000

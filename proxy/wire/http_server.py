@@ -3,17 +3,20 @@
 import asyncio
 import itertools
 import secrets
+from collections import defaultdict
 from collections.abc import Callable
 
 from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import Receive, Scope, Send
 
+from proxy.wire.allowance import Allowance
 from proxy.wire.exchange import Exchange
 from proxy.wire.inbound import Request, Service, Session, begin, envelope_fault, has_envelope, respond
-from proxy.wire.messages import MAX_MESSAGE_BYTES, TOO_LARGE, Json, Malformed, decode, failure, response
+from proxy.wire.messages import MAX_MESSAGE_BYTES, TOO_LARGE, Json, Malformed, decode_from_client, failure, response
 
 MAX_SESSIONS_PER_AGENT = 1000
+_TOO_LARGE = f"The message was refused: {TOO_LARGE}."
 _MODERN_STATUS = {HEADER_MISMATCH: 400, MISSING_REQUIRED_CLIENT_CAPABILITY: 400, METHOD_NOT_FOUND: 404}
 
 
@@ -28,6 +31,8 @@ class McpEndpoint:
         self._service = service
         self._agent_for = agent_for  # from a bearer token
         self._sessions: dict[str, dict[str, Session]] = {}  # by agent, least recently used first
+        self._allowances: dict[str, Allowance] = defaultdict(Allowance)
+        self._open: dict[Exchange, tuple[str, str]] = {}  # with the agent and the token
         self._streams: dict[Session, asyncio.Event] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,9 +54,19 @@ class McpEndpoint:
                 exchange.headers = [(b"allow", b"POST")]
                 raise _Refused(405, "Use POST.")
         except Malformed as malformed:
+            if session := self._sessions.get(agent, {}).get(headers.get("mcp-session-id", "")):
+                session.unreadable(malformed)
             await exchange.finish(400, malformed.response)
         except _Refused as refused:
             await exchange.finish(refused.status, response(None, refused.reply))
+        finally:
+            self._open.pop(exchange, None)
+
+    def end_revoked(self) -> None:
+        """End the requests and streams whose token is no longer their agent's."""
+        for exchange, (agent, token) in self._open.items():
+            if self._agent_for(token) != agent:
+                exchange.abort()
 
     def end_streams(self) -> None:
         for ended in self._streams.values():
@@ -60,6 +75,7 @@ class McpEndpoint:
     def _authenticate(self, headers: dict[str, str], exchange: Exchange) -> str:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and (agent := self._agent_for(token.strip())) is not None:
+            self._open[exchange] = (agent, token.strip())
             return agent
         exchange.headers = [(b"www-authenticate", b'Bearer realm="second-key"')]
         raise _Refused(401, "Send an agent's token as 'Authorization: Bearer <token>'.")
@@ -67,9 +83,26 @@ class McpEndpoint:
     async def _post(self, agent: str, headers: dict[str, str], exchange: Exchange) -> None:
         if not headers.get("content-type", "").lower().startswith("application/json"):
             raise _Refused(415, "The Content-Type must be application/json.")
-        if (body := await exchange.body(MAX_MESSAGE_BYTES)) is None:
-            raise _Refused(413, f"The message was refused: {TOO_LARGE}.")
-        message = decode(body)
+        allowance = self._allowances[agent]
+        size = int(headers.get("content-length", MAX_MESSAGE_BYTES))  # a chunked body may turn out any size
+        if size > MAX_MESSAGE_BYTES:
+            raise _Refused(413, _TOO_LARGE)
+        if refusal := allowance.no_room(size):
+            return await exchange.finish(429, response(None, refusal))
+        allowance.take(size)
+        try:
+            if (body := await exchange.body(MAX_MESSAGE_BYTES)) is None:
+                raise _Refused(413, _TOO_LARGE)
+            allowance.bytes, size = allowance.bytes - size + len(body), len(body)
+            message = decode_from_client(body)
+            del body
+            if "method" in message and "id" in message and (refusal := allowance.too_many(taken=1)):
+                return await exchange.finish(429, response(message["id"], refusal))
+            return await self._take(message, agent, headers, exchange)
+        finally:
+            allowance.give_back(size)
+
+    async def _take(self, message: Json, agent: str, headers: dict[str, str], exchange: Exchange) -> None:
         version = headers.get("mcp-protocol-version")
         modern = has_envelope(message) or not (version is None or version in HANDSHAKE_PROTOCOL_VERSIONS)
         if "method" not in message or "id" not in message:

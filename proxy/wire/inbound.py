@@ -15,7 +15,7 @@ from mcp_types import (
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION
 
 from proxy.wire import eras, sdk
-from proxy.wire.messages import Json, failure, notification, object_at, reply_of, response
+from proxy.wire.messages import Json, Malformed, failure, notification, object_at, reply_of, response
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +60,11 @@ class Session:
             service.notified(self, message["method"])
         elif type(params.get("requestId")) in (int, str) and (task := self.running.get(params["requestId"])):
             task.cancel()
+
+    def unreadable(self, malformed: Malformed) -> None:
+        """An answer that cannot be read must not leave its question open for ever."""
+        if (answer := self._asked.get(malformed.answers)) and not answer.done():
+            answer.set_result(reply_of(malformed.response))
 
     def close(self, service: "Service") -> None:
         for task in self.running.values():

@@ -1,14 +1,17 @@
 """JSON-RPC messages as plain dicts."""
 
+import json
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
 import msgspec
-from mcp_types import INVALID_REQUEST, PARSE_ERROR
+from mcp_types import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 
 Json = dict[str, Any]
 
 MAX_MESSAGE_BYTES = 32 * 2**20
+DEEPEST = 200
 TOO_LARGE = f"it is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
 IMPLEMENTATION = {"name": "second-key", "version": version("second-key")}
 
@@ -21,6 +24,7 @@ class Malformed(Exception):
 
     def __init__(self, code: int, why: str, message_id: object = None) -> None:
         super().__init__(why)
+        self.answers: object = None  # if it is a response, the id of the request that it was meant for
         self.response = response(message_id, failure(code, f"The message was refused: {why}."))
 
 
@@ -46,6 +50,57 @@ def decode(raw: bytes) -> Json:
     elif valid_id != message_id or not isinstance(next(iter(reply_of(message).values())), dict):
         raise Malformed(INVALID_REQUEST, 'it needs a "method", or an id and an object as "result" or "error"', valid_id)
     return message
+
+
+def decode_from_upstream(raw: bytes) -> Json:
+    """JavaScript servers write half of an emoji where they cut a text, and Python ones NaN. Their clients cope."""
+    try:
+        return decode(raw)
+    except Malformed as malformed:
+        try:
+            text = json.dumps(
+                json.loads(raw.decode(errors="replace"), parse_constant=lambda _: None), ensure_ascii=False
+            )
+        except (ValueError, RecursionError):
+            raise malformed from None
+        return decode(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode())
+
+
+def encode_for_client(message: Json) -> bytes:
+    try:
+        return encode(message)
+    except RecursionError:  # it could only just be decoded
+        why = "An upstream's message is nested too deeply to be relayed."
+        if "method" in message:
+            return encode(notification("notifications/message", {"level": "error", "data": why}))
+        return encode(response(message["id"], failure(INTERNAL_ERROR, why)))
+
+
+def decode_from_client(raw: bytes) -> Json:
+    """Never repaired, since what is judged must be what the client meant. The error has its id, where it has one."""
+    try:
+        message = decode(raw)
+    except Malformed as malformed:
+        with suppress(Malformed):
+            meant = decode_from_upstream(raw)
+            if "method" in meant:
+                malformed.response["id"] = meant.get("id")
+            else:
+                malformed.answers = meant.get("id")
+        raise
+    if len(raw) > DEEPEST and raw.count(b"[") + raw.count(b"{") > DEEPEST and too_deep(message):
+        raise Malformed(INVALID_REQUEST, f"it is nested past the limit of {DEEPEST} levels", message.get("id"))
+    return message
+
+
+def too_deep(value: Any) -> bool:
+    """JSON that could only just be parsed on arrival would exhaust the stack of whatever reads it back."""
+    level = [value]
+    for _ in range(DEEPEST):
+        containers = (it.values() if isinstance(it, dict) else it for it in level if isinstance(it, dict | list))
+        if not (level := [item for items in containers for item in items]):
+            return False
+    return True
 
 
 def reply_of(message: Json) -> Json:

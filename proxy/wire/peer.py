@@ -10,7 +10,16 @@ from typing import Any, Protocol
 from mcp_types import INTERNAL_ERROR
 
 from proxy.wire.framing import Oversize, id_in
-from proxy.wire.messages import TOO_LARGE, Json, Malformed, decode, failure, notification, reply_of, response
+from proxy.wire.messages import (
+    TOO_LARGE,
+    Json,
+    Malformed,
+    decode_from_upstream,
+    failure,
+    notification,
+    reply_of,
+    response,
+)
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +60,10 @@ class Caller(Protocol):
     def client(self) -> object:
         """Equal for callers that are one client."""
 
+    @property
+    def away(self) -> bool:
+        """Whether the client has been given a question to take away, and may never come back."""
+
     def notify(self, method: str, params: Json | None) -> None: ...
 
     async def ask(self, method: str, params: Json | None) -> Json: ...
@@ -77,7 +90,7 @@ class _Open:
         self.timeout = asyncio.timeout(seconds)
         self.progress_token: object = None
         self.may_ask = False
-        self.asking = 0  # questions that wait for the client
+        self.asking: set[object] = set()  # the ids of questions that wait for the client
 
     def wind(self) -> None:
         """Start the timeout anew. While a person may be typing an answer, the silence is not the upstream's."""
@@ -162,7 +175,7 @@ class Peer:
             self._unreadable(related or id_in(raw), TOO_LARGE)
             return
         try:
-            message = decode(raw)
+            message = decode_from_upstream(raw)
         except Malformed as malformed:
             self._unreadable(related or id_in(raw), str(malformed))
             return
@@ -176,6 +189,12 @@ class Peer:
     def settle(self, number: object, reply: Json | Lost) -> None:
         if (entry := self._open.get(number)) and not entry.reply.done():
             entry.reply.set_result(reply)
+
+    def abandon_relayed(self, why: str) -> None:
+        """End the wait for clients' own requests, but not for approved sends."""
+        for number, entry in self._open.items():
+            if entry.caller:
+                self.settle(number, Lost(why))
 
     def disconnect(self, why: str, *, fail_open: bool = True) -> None:
         """Take no more requests. Open ones are lost, unless their own streams may still answer."""
@@ -203,8 +222,7 @@ class Peer:
         """The calls that a question or a log could be about. The proxy's own lists and subscriptions are none."""
         entries = [self._open[related]] if related in self._open else self._open.values()
         calls = [entry for entry in entries if entry.may_ask and not entry.reply.done()]
-        # A call that waits for an answer is at a standstill, and its client may never come back.
-        return [entry for entry in calls if not entry.asking] or calls
+        return [entry for entry in calls if not (entry.caller and entry.caller.away)] or calls
 
     def _notified(self, method: str, params: Json | None, related: object) -> None:
         if method == "notifications/progress":
@@ -227,7 +245,7 @@ class Peer:
     async def _answer(self, message: Json, candidates: list[_Open]) -> None:
         callers = [entry.caller for entry in candidates]
         asking = candidates if sole_caller(callers) else []
-        self._count_question(asking, 1)
+        self._mark(asking, message["id"])
         try:
             reply = await self._owner.asked(message["method"], message.get("params"), callers)
         except Exception:
@@ -235,12 +253,13 @@ class Peer:
             reply = failure(INTERNAL_ERROR, "Internal error")
         finally:
             self._questions.pop(message["id"], None)
-            self._count_question(asking, -1)
+            self._mark(asking, message["id"])
         await self._tell(response(message["id"], reply))
 
-    def _count_question(self, entries: list[_Open], step: int) -> None:
+    def _mark(self, entries: list[_Open], question: object) -> None:
+        """Note that a question has been put, or that it is over."""
         for entry in entries:
-            entry.asking += step
+            entry.asking ^= {question}
             if entry in self._open.values():
                 entry.wind()
 
@@ -249,6 +268,11 @@ class Peer:
             await self.transport.send(message, None, False)
 
     def _withdraw(self, number: int, method: str) -> None:
+        others = {question for key, entry in self._open.items() if key != number for question in entry.asking}
+        for question in self._open[number].asking - others:
+            if task := self._questions.get(question):
+                task.cancel()
+                self.tell(response(question, failure(INTERNAL_ERROR, "The call that this belongs to was cancelled.")))
         if self.transport.cancels_by_message() and method not in ("initialize", "server/discover"):
             self.tell(notification("notifications/cancelled", {"requestId": number}))
 

@@ -13,9 +13,10 @@ from contextlib import suppress
 
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST
 
+from proxy.wire.allowance import Allowance
 from proxy.wire.framing import Lines, Oversize, id_in
 from proxy.wire.inbound import Request, Service, Session, begin, envelope_fault, has_envelope, respond
-from proxy.wire.messages import TOO_LARGE, Json, Malformed, decode, encode, failure, response
+from proxy.wire.messages import TOO_LARGE, Json, Malformed, decode_from_client, encode_for_client, failure, response
 
 _CHUNK = 2**18
 
@@ -26,6 +27,7 @@ class StdioServer:
         self._session = Session(agent, self._send)
         self._loop = asyncio.get_running_loop()
         self._lines = Lines()
+        self._allowance = Allowance()
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write, daemon=True)
         self.ended = asyncio.Event()
@@ -33,6 +35,11 @@ class StdioServer:
     def start(self) -> None:
         threading.Thread(target=self._read, daemon=True).start()
         self._writer.start()
+
+    async def quiet(self) -> None:
+        """Wait until no request is open."""
+        while self._session.running:
+            await asyncio.wait(self._session.running.values())
 
     async def stop(self, grace_seconds: float) -> None:
         """Give open requests a moment to be answered, then drop them."""
@@ -42,7 +49,7 @@ class StdioServer:
         self._session.close(self._service)
         await asyncio.gather(*running, return_exceptions=True)
         self._outbox.put(None)
-        await asyncio.to_thread(self._writer.join, grace_seconds)
+        await asyncio.to_thread(self._writer.join, 1)
 
     def _read(self) -> None:
         with suppress(RuntimeError):  # the loop has closed
@@ -62,7 +69,7 @@ class StdioServer:
             self._loop.call_soon_threadsafe(self.ended.set)
 
     def _send(self, message: Json) -> None:
-        self._outbox.put(encode(message) + b"\n")
+        self._outbox.put(encode_for_client(message) + b"\n")
 
     def _feed(self, chunk: bytes) -> None:
         for line in self._lines.feed(chunk):
@@ -71,22 +78,28 @@ class StdioServer:
             try:
                 if isinstance(line, Oversize):
                     raise Malformed(INVALID_REQUEST, TOO_LARGE, id_in(line))
-                self._take(decode(line))
+                self._take(decode_from_client(line), len(line))
             except Malformed as malformed:
+                self._session.unreadable(malformed)
                 self._send(malformed.response)
 
-    def _take(self, message: Json) -> None:
+    def _take(self, message: Json, size: int) -> None:
         session = self._session
         if "method" not in message or "id" not in message:
             session.take(message, self._service)
             return
         modern = has_envelope(message) and message["method"] != "initialize"
-        if fault := self._fault(message, modern):
+        if fault := self._fault(message, modern) or self._allowance.no_room(size) or self._allowance.too_many():
             self._send(response(message["id"], fault))
             return
         request = Request(message, session.agent, None if modern else session, self._send, client=session)
         task = session.running[request.id] = self._loop.create_task(self._serve(request))
-        task.add_done_callback(lambda _: session.running.pop(request.id))
+        task.add_done_callback(lambda _: self._done(request, size))
+        self._allowance.take(size)
+
+    def _done(self, request: Request, size: int) -> None:
+        del self._session.running[request.id]
+        self._allowance.give_back(size)
 
     def _fault(self, message: Json, modern: bool) -> Json | None:
         if message["id"] in self._session.running:

@@ -3,7 +3,8 @@
 CREATE TABLE policies (
     tenant TEXT PRIMARY KEY,
     hash   TEXT NOT NULL,
-    source TEXT NOT NULL
+    source TEXT NOT NULL,
+    pauses TEXT NOT NULL DEFAULT '{}'
 );
 
 CREATE TABLE events (
@@ -40,7 +41,7 @@ CREATE TABLE packets (
     send               TEXT   NOT NULL,
     policy_fingerprint TEXT   NOT NULL,
     tool_fingerprint   TEXT   NOT NULL,
-    earlier            TEXT   REFERENCES packets (id),
+    earlier            TEXT   REFERENCES packets (id) DEFERRABLE INITIALLY DEFERRED,
     created_at         BIGINT NOT NULL,
     expires_at         BIGINT NOT NULL,
     digest             TEXT   NOT NULL,
@@ -61,6 +62,7 @@ CREATE INDEX packets_by_age ON packets (tenant, created_at, id);
 CREATE INDEX packets_by_state ON packets (tenant, state, created_at, id);
 CREATE INDEX packets_by_expiry ON packets (tenant, state, expires_at);
 CREATE INDEX packets_by_subject ON packets (tenant, subject_key, created_at) WHERE subject_key IS NOT NULL;
+CREATE INDEX packets_unsent ON packets (tenant, agent) WHERE state IN ('pending_review', 'approved');
 CREATE INDEX packets_uncollected ON packets (tenant, agent, run, created_at) WHERE collected_at IS NULL;
 
 CREATE TABLE payloads (

@@ -10,6 +10,9 @@ from tests.support import HANDSHAKE, MODERN, at_once, status, text, wait_until
 ERAS = pytest.mark.parametrize("era", [HANDSHAKE, MODERN])
 
 
+pytestmark = pytest.mark.both_stores
+
+
 @pytest.fixture(scope="module")
 def proxy(module_rig):
     tools = {name: {} for name in ("pay", "shapes", "crowd", "brief", "changing")}

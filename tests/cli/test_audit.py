@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from proxy.cli.audit import audit
 from store.audit import Event
-from tests.store.seeding import tamper, with_journal
+from tests.store.seeding import with_journal
+from tests.support.stores import tamper
 
 NOTE = 'naïve "note" \u202e\u2028\x1b\x7f\n😀'
 
@@ -85,7 +86,7 @@ def test_a_missing_store_is_neither_created_nor_verified(rig, command):
     for name in ("verify", "head", "export"):
         done = command(name)
         assert (done.exit_code, done.stdout) == (1, "")
-        assert "There is no store" in done.stderr
+        assert "There is no store" in str(done.exception)
     assert not rig.store_path.parent.exists()
 
 

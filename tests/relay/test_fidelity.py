@@ -110,9 +110,12 @@ def test_large_results_are_whole_or_a_clear_error(proxy, name):
 
 
 @pytest.mark.parametrize("name", ["handshake-stdio", "modern-http"])
-def test_an_unreadable_result_fails_its_call_at_once(proxy, name):
-    result = proxy.client().call(f"{name}__broken")
-    assert status(result)["state"] == "effect_unknown" and "not readable JSON" in text(result)
+def test_half_an_emoji_is_mended_in_a_result_and_refused_by_id_in_a_call(proxy, name):
+    agent = proxy.client()
+    assert text(agent.call(f"{name}__broken")) == "\ufffd"
+    assert (
+        agent.request("tools/call", {"name": f"{name}__echo", "arguments": {"a": "\ud83d"}})["error"]["code"] == -32700
+    )
 
 
 def test_routing_headers_are_checked_and_recomputed(proxy, module_rig):

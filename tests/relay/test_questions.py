@@ -121,3 +121,11 @@ def test_an_approved_send_can_ask_for_nothing_more(proxy, module_rig, name, stat
     assert status(client.resume(packet))["state"] == state
     assert client.requests == []
     assert module_rig.upstreams[name].sent("held", {"approved": True}) == 1
+
+
+def test_cancelling_a_call_ends_its_question(proxy, module_rig):
+    client, upstream = proxy.client(era=HANDSHAKE, capabilities=ABLE), module_rig.upstreams["oldweb"]
+    call = client.start_call("oldweb__elicit")
+    wait_until(lambda: client.requests)
+    call.cancel()
+    assert wait_until(lambda: "was cancelled" in str([entry["message"].get("error") for entry in upstream.ledger()]))

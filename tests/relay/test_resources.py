@@ -104,7 +104,8 @@ def test_prompts_and_completion_reach_their_upstream_under_their_own_names(proxy
 
     assert complete({"type": "ref/prompt", "name": "new__greet"})["result"]["completion"]["values"] == ["new"]
     assert complete({"type": "ref/resource", "uri": "x://old/{id}"})["result"]["completion"]["values"] == ["old"]
-    assert complete({"type": "ref/prompt", "name": "unclassified__greet"})["error"]["code"] == -32602
+    assert complete({"type": "ref/prompt", "name": "unclassified__greet"})["error"]["code"] == -31000
+    assert complete({"type": "ref/resource", "uri": "x://old/{id}/secret"})["error"]["code"] == -31000
 
 
 @pytest.mark.parametrize("name", ["old", "new"])
@@ -129,3 +130,25 @@ def test_updates_reach_subscribers_of_either_era_and_nobody_else(proxy, module_r
     assert upstream.ledger(ending) == []
     listening.cancel()
     wait_until(lambda: upstream.ledger(ending), "the last subscriber's leaving to reach the upstream")
+
+
+def test_subscriptions_outlive_a_reload_but_not_a_revoked_token_or_a_deny_rule(rig):
+    server(rig, "old", "handshake")
+    upstream, uri = rig.upstreams["old"], "old://listed/0"
+    rule = {"id": "secret", "tool": "*.resources/read", "when": "input.uri.endsWith('secret')", "effect": "deny"}
+    rig.configure({"tools": {"old.*": {"risk": "read"}}, "rules": [rule]})
+    proxy = rig.serve()
+    client = proxy.client()
+    listening = client.start("subscriptions/listen", {"notifications": {"resourceSubscriptions": [uri]}})
+    client.wait_for_notification("notifications/subscriptions/acknowledged")
+
+    rig.reload(proxy, upstreams={"old": {"timeout": "1m"}})
+    wait_until(lambda: len(upstream.ledger("resources/subscribe")) == 2, "the new child to be subscribed to")
+    for part in ("secret", "open"):
+        upstream.tool("touch", notify={"method": "notifications/resources/updated", "params": {"uri": f"{uri}/{part}"}})
+        client.call("touch")
+    assert client.wait_for_notification("notifications/resources/updated")["uri"] == f"{uri}/open"
+
+    rig.reload(proxy, agents={"bot": {"token_sha256": "1" * 64}})
+    with pytest.raises(ConnectionError):
+        listening.wait()

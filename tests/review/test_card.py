@@ -10,7 +10,8 @@ from proxy.review.listing import listing
 from proxy.review.terminal import draw, draw_list
 from store import payloads, votes
 from store.states import State
-from tests.store.seeding import TERMS, hold, move, tamper, with_journal
+from tests.store.seeding import TERMS, hold, move, with_journal
+from tests.support.stores import tamper
 
 TOKEN = "ghp_" + "Zx81Kq0Lm3Vb7Tn5Rc2Wd9Yf4Hg6Js0Pa1Ue"
 

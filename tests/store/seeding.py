@@ -1,9 +1,7 @@
 """Packets and events put straight into a real store."""
 
 import asyncio
-import contextlib
 import secrets
-import sqlite3
 
 from store import packets
 from store.journal import open_journal
@@ -53,11 +51,3 @@ async def move(journal, packet, *states, reason="test", **detail):
     for state in states:
         packet = await journal.write(lambda tx, p=packet, to=state: packets.move(tx, p, to, reason, **detail))
     return packet
-
-
-def tamper(path, script):
-    """Do what someone who can write the file could: drop the triggers, then run SQL."""
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
-        for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
-            database.execute(f"DROP TRIGGER {name}")
-        database.executescript(script)

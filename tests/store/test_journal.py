@@ -8,8 +8,9 @@ import pytest
 
 from store import audit
 from store.audit import Event
-from store.database import Conflict, StoreError
-from tests.store.seeding import TENANT, hold, tamper, with_journal
+from store.database import Conflict, StoreError, is_postgres
+from tests.store.seeding import TENANT, hold, with_journal
+from tests.support.stores import tamper
 
 WRITER = """
 import asyncio, sys
@@ -28,14 +29,12 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "data" / "store.db"
+pytestmark = pytest.mark.both_stores
 
 
-def write_at_once(path, names, count):
+def write_at_once(store, names, count):
     with contextlib.ExitStack() as stack:
-        commands = [[sys.executable, "-c", WRITER, path, TENANT, name, str(count)] for name in names]
+        commands = [[sys.executable, "-c", WRITER, store, TENANT, name, str(count)] for name in names]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         writers = [stack.enter_context(subprocess.Popen(command, **pipes)) for command in commands]
         for writer in writers:
@@ -49,36 +48,37 @@ async def all_links(journal):
     return [link async for link, _ in audit.links(journal)]
 
 
-def test_two_processes_append_to_one_chain(path):
-    write_at_once(path, "ab", 500)
+def test_two_processes_append_to_one_chain(store):
+    write_at_once(store, "ab", 500)
 
-    head, problem = with_journal(path, audit.verify)
+    head, problem = with_journal(store, audit.verify)
     assert (head.seq, problem) == (1000, None)
-    links = with_journal(path, all_links)
+    links = with_journal(store, all_links)
     for name in "ab":
         assert [bytes(it.detail) for it in links if it.agent == name] == [b'{"n":%d}' % n for n in range(500)]
 
 
-def test_several_processes_create_a_store_at_once(path):
-    write_at_once(path, "abcd", 10)
+def test_several_processes_create_a_store_at_once(store):
+    write_at_once(store, "abcd", 10)
 
-    head, problem = with_journal(path, audit.verify)
+    head, problem = with_journal(store, audit.verify)
     assert (head.seq, problem) == (40, None)
-    assert stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+    if not is_postgres(str(store)):
+        assert stat.S_IMODE(store.parent.stat().st_mode) == 0o700
 
 
-def test_a_store_from_a_newer_version_is_not_opened(path):
-    with_journal(path, audit.head)
-    tamper(path, "INSERT INTO migrations VALUES (999)")
+def test_a_store_from_a_newer_version_is_not_opened(store):
+    with_journal(store, audit.head)
+    tamper(store, "INSERT INTO migrations VALUES (999)")
 
     with pytest.raises(StoreError, match="format 999, from a newer Second Key"):
-        with_journal(path, audit.head)
+        with_journal(store, audit.head)
 
 
-def test_a_failed_job_does_not_take_its_group_down(path):
+def test_a_failed_job_does_not_take_its_group_down(store):
     async def broken(tx):
         tx.record(Event("lost"))
-        await tx.rows("INSERT INTO policies VALUES ('other', 'lost', '')")
+        await tx.rows("INSERT INTO policies (tenant, hash, source) VALUES ('other', 'lost', '')")
         raise KeyError("fault")
 
     async def work(journal):
@@ -95,4 +95,4 @@ def test_a_failed_job_does_not_take_its_group_down(path):
         assert await journal.rows("SELECT * FROM policies") == []
         assert (await audit.verify(journal)).problem is None
 
-    with_journal(path, work)
+    with_journal(store, work)

@@ -8,15 +8,12 @@ from store.database import Conflict
 from store.states import MOVES, State
 from tests.store.seeding import hold, move, with_journal
 
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "store.db"
+pytestmark = pytest.mark.both_stores
 
 
-def test_the_database_refuses_to_change_what_is_recorded(path):
+def test_the_database_refuses_to_change_what_is_recorded(store):
     statements = [
-        *(f"UPDATE packets SET {column} = 'x'" for column in packets.COLUMNS.partition(", state")[0].split(", ")),
+        *(f"UPDATE packets SET {column} = '1'" for column in packets.COLUMNS.partition(", state")[0].split(", ")),
         *(f"DELETE FROM {table}" for table in ("packets", "payloads", "votes", "events")),
         "UPDATE payloads SET body = '{}'",
         "UPDATE votes SET digest = 'x'",
@@ -31,10 +28,10 @@ def test_the_database_refuses_to_change_what_is_recorded(path):
                 await journal.write(lambda tx, sql=sql: tx.rows(sql))
         assert await packets.get(journal, packet.id) == packet
 
-    with_journal(path, work)
+    with_journal(store, work)
 
 
-def test_the_database_allows_one_open_packet_per_call_and_run(path):
+def test_the_database_allows_one_open_packet_per_call_and_run(store):
     async def work(journal):
         first = await hold(journal, call_key="same")
         with pytest.raises(Conflict):
@@ -43,10 +40,10 @@ def test_the_database_allows_one_open_packet_per_call_and_run(path):
         await move(journal, first, State.DENIED)
         assert (await hold(journal, call_key="same")).state is State.PENDING_REVIEW
 
-    with_journal(path, work)
+    with_journal(store, work)
 
 
-def test_a_move_outside_the_table_is_refused(path):
+def test_a_move_outside_the_table_is_refused(store):
     async def work(journal):
         ways = {State.PENDING_REVIEW: []}
         for old, targets in MOVES.items():
@@ -61,28 +58,28 @@ def test_a_move_outside_the_table_is_refused(path):
                     await move(journal, found[old], new)
         assert await audit.head(journal) == before
 
-    with_journal(path, work)
+    with_journal(store, work)
 
 
-def test_the_first_decision_counts(path):
+def test_the_first_decision_counts(store):
     async def work(journal):
         packet = await hold(journal)
         both = await asyncio.gather(move(journal, packet, State.DENIED), move(journal, packet, State.APPROVED))
         assert [each.state for each in both] == [State.DENIED, State.DENIED]
         assert [entry.event for entry in await audit.timeline(journal, packet.id)] == ["pending_review", "denied"]
 
-    with_journal(path, work)
+    with_journal(store, work)
 
 
-def test_an_approval_after_the_expiry_records_the_expiry(path):
+def test_an_approval_after_the_expiry_records_the_expiry(store):
     async def work(journal):
         packet = await move(journal, await hold(journal, expires_at=journal.now()), State.APPROVED)
         assert (packet.state, packet.reason) == (State.EXPIRED, "timeout")
 
-    with_journal(path, work)
+    with_journal(store, work)
 
 
-def test_a_page_finds_an_overdue_packet_under_the_state_it_will_get(path):
+def test_a_page_finds_an_overdue_packet_under_the_state_it_will_get(store):
     async def work(journal):
         pending = await hold(journal)
         approved = await move(journal, await hold(journal), State.APPROVED)
@@ -96,4 +93,4 @@ def test_a_page_finds_an_overdue_packet_under_the_state_it_will_get(path):
         later = await by_state(journal.now() + 60_000)
         assert later == {State.EXPIRED: {pending.id, approved.id}, State.EFFECT_UNKNOWN: {started.id}}
 
-    with_journal(path, work)
+    with_journal(store, work)

@@ -25,6 +25,8 @@ its stderr when a test fails, and fail a test during which one printed a traceba
 - `review.py`: the review API; replies have `status`, `headers` and `json`.
 - `upstream.py`: the scripted server, with the list of behaviours that a tool can have.
 - `scripted.py`: a test's hold on it: `sent()`, `calls()`, `ledger()`, `tool()`, `set()`, `release()`.
+- `postgres.py`, `stores.py`: mark a module `both_stores` to run it on PostgreSQL too;
+  `sql()` and `tamper()` take `rig.store`.
 - `waiting.py`: `wait_until()` in place of sleeps, and `at_once()` for races.
 """
 

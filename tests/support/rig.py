@@ -21,10 +21,11 @@ SECOND_KEY = [sys.executable, "-m", "proxy.cli.main"]
 
 
 class Rig:
-    def __init__(self, folder):
+    def __init__(self, folder, store=None):
         self.folder = folder
         self.config_path = folder / "config.yaml"
         self.store_path = folder / "data" / "second-key.db"
+        self.store = store or self.store_path  # a PostgreSQL URL, or that file
         self.workspace = folder / "workspace"
         self.port = free_port()
         self.config = {}
@@ -64,6 +65,7 @@ class Rig:
         """
         config = YAML(typ="safe").load(config) if isinstance(config, str) else config or {}
         defaults = {"listen": f"127.0.0.1:{self.port}", "agents": {"bot": {}}, "reviewers": {"mina": {}}}
+        defaults |= {} if self.store is self.store_path else {"store": self.store}
         config = copy.deepcopy(defaults | config | sections)
         for name, upstream in self.upstreams.items():
             entries = config.setdefault("upstreams", {})

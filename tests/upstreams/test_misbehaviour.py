@@ -152,3 +152,15 @@ def test_bad_upstreams_delay_no_other_join_later_and_leave_no_descendant(rig):
     assert agent.process.wait() == 0
     children = [descendant.read_text(), *pids(healthy), *pids(exiting), *pids(silent)]
     assert not any(map(alive, children))
+
+
+def test_a_client_that_quits_mid_call_is_told_and_leaves_no_child(rig):
+    upstream = rig.upstream("busy", {"work": {"block": "never"}})
+    rig.configure({"upstreams": {"busy": wrapped(upstream, "")}, "tools": READS})
+    agent = rig.stdio()
+    call = agent.start_call("work")
+    upstream.wait_for_call("work")
+    agent.close()
+    assert agent.process.stop() == 0
+    assert status(call.wait())["state"] == rig.events()[-1]["event"] == "effect_unknown"
+    assert not any(map(alive, pids(upstream)))

@@ -1,0 +1,51 @@
+"""A pause holds in every process as soon as the command returns."""
+
+import pytest
+
+from tests.support import status, wait_until
+
+pytestmark = pytest.mark.both_stores
+
+
+@pytest.fixture(scope="module")
+def proxy(module_rig):
+    for name in ("bank", "mail"):
+        module_rig.upstream(name, ["pay", "auto", "note", "look"])
+    tools = {"*": {"risk": "write"}, "*.look": {"risk": "read"}}
+    tools["*.auto"] = {"risk": "write", "review": {"send": "on_approval"}}
+    rules = [{"id": "notes", "tool": "*.note", "effect": "allow"}]
+    module_rig.configure({"agents": {"bot": {}, "other": {}}, "tools": tools, "rules": rules})
+    return module_rig.serve()
+
+
+def reason(result):
+    return (status(result) or {}).get("reason")
+
+
+def test_a_pause_stops_all_but_reads_and_approved_packets_wait_for_its_end(module_rig, agent, mina, order):
+    packet, automatic = (status(agent.call(tool, order))["packet"] for tool in ("bank__pay", "bank__auto"))
+    assert module_rig.cli("pause", "--note", "Incident").stdout == "Paused: all.\n"
+    assert [mina.approve(it).status for it in (packet, automatic)] == [200, 200]
+
+    assert [reason(agent.call(tool)) for tool in ("bank__note", "bank__pay", "bank__look")] == [
+        "paused",
+        "paused",
+        None,
+    ]
+    assert status(agent.resume(packet)).items() >= {"state": "approved", "reason": "paused"}.items()
+    assert module_rig.sent() == 1
+
+    assert module_rig.cli("unpause").returncode == 1
+    assert module_rig.cli("unpause", reviewer="mina").stdout == "Nothing is paused.\n"
+    assert status(agent.resume(packet))["state"] == "effect_succeeded"
+    wait_until(lambda: module_rig.sent("auto", order))
+    switches = [(it["event"], it["actor"][:3], it["detail"]) for it in module_rig.events() if "paused" in it["event"]]
+    assert switches == [("paused", "os:", {"note": "Incident", "scope": "all"}), ("unpaused", "min", {"scope": "all"})]
+
+
+def test_a_pause_can_cover_one_agent_or_one_upstream(module_rig, proxy, agent):
+    assert module_rig.cli("pause", "--agent", "typo").returncode == 2
+    module_rig.cli("pause", "--agent", "other")
+    module_rig.cli("pause", "--upstream", "mail")
+    calls = [(agent, "bank__note"), (agent, "mail__note"), (proxy.client("other"), "bank__note")]
+    assert [reason(client.call(tool)) for client, tool in calls] == [None, "paused", "paused"]
