@@ -48,6 +48,7 @@ class FactPlan:
         self.optional = fact.spec.optional
         self.recheck = fact.spec.recheck
         self.each = fact.each is not None
+        self.field = fact.keep.field  # the name that the upstream has for what is kept
         self._fact = fact
         self._constants = constants
 

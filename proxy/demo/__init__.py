@@ -7,5 +7,5 @@ reviewers use the review API, so the demo shows what a user would get.
 - `cast.py`: the agent and the reviewers.
 - `cases.py`: each case, with how it must end.
 - `report.py`: the outcomes in print.
-- `desk.py`: packets left for the person at the terminal to decide.
+- `desk.py`: packets left for the person at the terminal to decide, under a wider policy (`wider.yaml`).
 """

@@ -43,8 +43,10 @@ class Stage:
     def reviewer(self, name: str = "rev_mina") -> Reviewer:
         return Reviewer(self._http, self.url, name, self._tokens[name])
 
-    def configure(self, *, policy_version: str | None = None, expires: str | None = None) -> None:
+    def configure(self, *, policy_version: str | None = None, expires: str | None = None, wider: bool = False) -> None:
         config = _example()
+        if wider:
+            _widen(config)
         config["listen"] = self._address
         for name, entry in [*config["agents"].items(), *config["reviewers"].items()]:
             entry["token_sha256"] = hashlib.sha256(self._tokens[name].encode()).hexdigest()
@@ -58,14 +60,16 @@ class Stage:
         YAML().dump(config, draft)
         draft.replace(self.config_path)
 
-    async def reload(self, *, policy_version: str | None = None, expires: str | None = None) -> None:
+    async def reload(
+        self, *, policy_version: str | None = None, expires: str | None = None, wider: bool = False
+    ) -> None:
         """Put the example policy in force with these changes, without stopping the proxy."""
         before = await self.reviewer().policy_hash()
 
         async def loaded() -> bool:
             return await self.reviewer().policy_hash() != before
 
-        self.configure(policy_version=policy_version, expires=expires)
+        self.configure(policy_version=policy_version, expires=expires, wider=wider)
         await self._wait_until(loaded, "reload its policy")
 
     def launch(self) -> None:
@@ -140,8 +144,15 @@ async def open_stage() -> AsyncIterator[Stage]:
                 stage.stop()
 
 
-def _example() -> Any:
-    return YAML().load(files("proxy.demo").joinpath("beacon.yaml").read_text(encoding="utf-8"))
+def _example(name: str = "beacon.yaml") -> Any:
+    return YAML(typ="safe").load(files("proxy.demo").joinpath(name).read_text(encoding="utf-8"))
+
+
+def _widen(config: Any) -> None:
+    wider = _example("wider.yaml")
+    del config["tests"]  # they insist on what is loosened here
+    config["tools"] |= wider["tools"]
+    config["rules"] = list({rule["id"]: rule for rule in [*config["rules"], *wider["rules"]]}.values())
 
 
 def _free_port() -> int:

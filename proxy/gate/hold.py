@@ -65,7 +65,7 @@ def _subject(judgement: Judgement) -> str | None:
 def _context(call: Call, judgement: Judgement, subject: str | None) -> dict[str, Any]:
     """What the card needs of the policy, which may have changed by the time that someone looks."""
     plan, decision, policy = judgement.plan, judgement.decision, judgement.config.policy
-    sources = {fact.name: (fact.tool, policy.entry(fact.tool)) for fact in plan.facts}
+    sources = [(fact, policy.entry(fact.tool)) for fact in plan.facts]
     return {
         "why": {"reason": decision.reason, "rule": decision.rule, "message": decision.message},
         "policy_version": policy.spec.policy_version,
@@ -75,8 +75,8 @@ def _context(call: Call, judgement: Judgement, subject: str | None) -> dict[str,
         "recipients": judgement.scope.recipients,
         "paths": judgement.scope.paths,
         "facts": {
-            name: {"tool": tool, "untrusted": entry is None or "untrusted" in entry.labels}
-            for name, (tool, entry) in sources.items()
+            fact.name: {"tool": fact.tool, "field": fact.field, "untrusted": not entry or "untrusted" in entry.labels}
+            for fact, entry in sources
         },
         "definition": call.tool.definition,
         "edited": [],

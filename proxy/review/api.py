@@ -1,38 +1,34 @@
 """The review API. It names the reviewer and reads the request; the desk takes every decision."""
 
-import asyncio
 import logging
-import re
 from collections.abc import Awaitable
 from functools import partial
 
 import msgspec
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Match, Route
 from starlette.types import Receive, Scope, Send
 
 from proxy.review import limits, openapi
-from proxy.review.actions import Action, Approve, Rejection
+from proxy.review.actions import Action, Rejection
 from proxy.review.card import Card, read_card
 from proxy.review.decisions import Desk
 from proxy.review.identity import reviewer_for
 from proxy.review.listing import listing
 from proxy.review.openapi import DECISIONS, Filters, PolicyStatus
 from proxy.review.problems import HEADERS, Refusal
-from proxy.review.terminal import draw
 from store import packets
 from store.database import StoreError
 
 log = logging.getLogger(__name__)
 
-PACKET_ID = re.compile(r"pkt_[0-9a-f]{24}")
 CHALLENGE = {"WWW-Authenticate": 'Bearer realm="second-key review"'}
 
 
 def routes(desk: Desk) -> list[BaseRoute]:
     api = _Api(desk)
-    return [Route("/api", api), Route("/api/{rest:path}", api), Route("/packets/{id}", api.page)]
+    return [Route("/api", api), Route("/api/{rest:path}", api)]
 
 
 class _Api:
@@ -54,12 +50,6 @@ class _Api:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await _answer(self._dispatch(Request(scope, receive)))
         await response(scope, receive, send)
-
-    async def page(self, request: Request) -> Response:
-        """Where an agent's review link leads. The link carries no authority."""
-        if self._reviewer(request) is None:
-            return PlainTextResponse(_how_to_review(request.path_params["id"]), 401, HEADERS | CHALLENGE)
-        return await _answer(self._text(request))
 
     async def _dispatch(self, request: Request) -> Response:
         request.state.reviewer = self._reviewer(request)
@@ -94,11 +84,8 @@ class _Api:
     async def _show(self, request: Request) -> Card:
         return await self._card(request.path_params["id"])
 
-    async def _text(self, request: Request) -> Response:
-        return PlainTextResponse(await asyncio.to_thread(draw, await self._show(request)) + "\n", headers=HEADERS)
-
     async def _decide(self, kind: type[Action], request: Request) -> Card:
-        decision = _decision(await _body(request), kind)
+        decision = _decision(await read_body(request), kind)
         outcome = await self._desk.decide(request.state.reviewer, request.path_params["id"], decision)
         if isinstance(outcome, Rejection):
             raise Refusal(outcome.status, outcome.reason, outcome.message)
@@ -131,13 +118,13 @@ async def _answer(response: Awaitable[Response]) -> Response:
         return Refusal(500, "internal_error", "The proxy failed. Its log has the cause.").response()
 
 
-async def _body(request: Request) -> bytearray:
+async def read_body(request: Request, largest: int = limits.LARGEST_BODY) -> bytearray:
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > limits.LARGEST_BODY:
-                raise Refusal(413, "body_too_large", f"A body has at most {limits.LARGEST_BODY} bytes.")
+            if len(body) > largest:
+                raise Refusal(413, "body_too_large", f"A body has at most {largest} bytes.")
     except ClientDisconnect as error:
         raise Refusal(400, "invalid_json", "The body was cut short.") from error
     return body
@@ -145,24 +132,8 @@ async def _body(request: Request) -> bytearray:
 
 def _decision(body: bytearray, kind: type[Action]) -> Action:
     try:
-        decision = msgspec.json.decode(body or b"{}", type=kind)
+        return msgspec.json.decode(body or b"{}", type=kind)
     except msgspec.ValidationError as error:
         raise Refusal(422, "invalid_request", f"Bad body: {error}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Refusal(400, "invalid_json", f"The body is not usable JSON: {error}.") from error
-    if problem := limits.note_problem(decision.note):
-        raise Refusal(422, "invalid_request", problem)
-    if isinstance(decision, Approve) and (problem := limits.patch_problem(decision.patch)):
-        raise Refusal(422, "masked_value", problem)
-    return decision
-
-
-def _how_to_review(packet_id: str) -> str:
-    # Anything else is left out, since people paste these lines into a shell.
-    shown = packet_id if PACKET_ID.fullmatch(packet_id) else "ID"
-    return f"""Reviewing takes a reviewer's token. In a terminal:
-
-  second-key show {shown}
-  second-key approve {shown}
-  second-key deny {shown} --note "why"
-"""

@@ -1,4 +1,4 @@
-"""The card: all that a reviewer is shown of one packet, already masked. The API and the terminal only draw it."""
+"""The card: all that a reviewer is shown of one packet, already masked. Every interface only draws it."""
 
 import asyncio
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,6 +9,7 @@ from proxy.review.compare import Compared, Comparison, comparison
 from proxy.review.diff import diff
 from proxy.review.listing import Brief, as_of, briefs
 from proxy.review.masking import Masked, Masker
+from proxy.review.shapes import names_a_secret
 from proxy.review.summary import summarise
 from proxy.review.waiting import ACTIONS, Progress, progress, sentence
 from proxy.text import timestamp
@@ -100,6 +101,7 @@ class Card(msgspec.Struct):
 
 class _Source(msgspec.Struct):
     tool: str | None = None
+    field: str | None = None
     untrusted: bool = True
 
 
@@ -158,7 +160,11 @@ def _card(stored: _Stored, config: "Config") -> Card:
     facts = []
     for index, (name, value) in enumerate(payload.facts.items()):
         source = context.facts.get(name, _Source())
-        facts.append(Fact(name, source.tool, source.untrusted, mask.value(value, f"/facts/{index}/value", name)))
+        key = source.field if source.field and names_a_secret(source.field) else name
+        facts.append(Fact(name, source.tool, source.untrusted, mask.value(value, f"/facts/{index}/value", key)))
+        for entry in context.compare:
+            entry.from_field = key if entry.from_field == name else entry.from_field
+            entry.to_field = key if entry.to_field == name else entry.to_field
     recipients, paths = mask.value(context.recipients, "/recipients"), mask.value(context.paths, "/paths")
     # Only now: nothing that the agent passes as a secret may blank out a part of what is above.
     mask.follow_echoes()

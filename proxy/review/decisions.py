@@ -10,6 +10,7 @@ from proxy.gate.approvers import has_role, is_requester, quorum_met
 from proxy.gate.call import POLICY_STALE, Parts
 from proxy.gate.hold import hold
 from proxy.gate.running import open_parts
+from proxy.review import limits
 from proxy.review.actions import Action, Approve, Cancel, Deny, Rejection, Resolve
 from proxy.review.edits import Edit, prepare
 from store import packets, queries, votes
@@ -34,9 +35,16 @@ class Desk:
         self._parts = parts
         self.journal = parts.journal
         self.live = parts.live
+        self.pool = parts.pool
+
+    def objection(self, reviewer: str, packet: Packet, action: Action) -> Rejection | None:
+        """Why `decide` would refuse this as things stand, so that an interface need not offer it."""
+        return _objection(self.live.config, packet, reviewer, action)
 
     async def decide(self, reviewer: str, packet_id: str, action: Action) -> Packet | Rejection:
         """Gives the packet as it now is, or its successor after an edit. A refusal is audited, and changes nothing."""
+        if malformed := limits.check(action):
+            return malformed
         if (seen := await packets.get(self.journal, packet_id)) is None:
             return Rejection(404, "unknown_packet", "There is no such packet.")
         await self.live.reconcile()
@@ -78,7 +86,7 @@ def _objection(config: Config, packet: Packet, reviewer: str, action: Action) ->
     if packet.state not in _OPEN_TO[type(action)]:
         reason = packet.reason if packet.state is State.APPROVAL_INVALID else "wrong_state"
         return Rejection(409, reason, f"This packet is {packet.state} ({packet.reason}).")
-    if isinstance(action, Approve) and action.digest != packet.digest:
+    if action.digest is not None and action.digest != packet.digest:
         return Rejection(409, "digest_mismatch", "That is not this packet's digest. Look at the call again.")
     return None
 

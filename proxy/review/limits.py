@@ -1,11 +1,20 @@
-"""What a reviewer may write in a decision, over the API or on the command line."""
+"""What a reviewer may write in a decision, through any interface."""
 
 import msgspec
 
+from proxy.review.actions import Action, Approve, Rejection
 from proxy.review.masking import MARKER
 
 LARGEST_BODY = 16 * 1024 * 1024
 LONGEST_NOTE = 4000
+
+
+def check(action: Action) -> Rejection | None:
+    if problem := note_problem(action.note):
+        return Rejection(422, "invalid_request", problem)
+    if isinstance(action, Approve) and (problem := patch_problem(action.patch)):
+        return Rejection(422, "masked_value", problem)
+    return None
 
 
 def note_problem(note: str | None) -> str | None:

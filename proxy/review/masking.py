@@ -66,7 +66,7 @@ class Masker:
         for name, item in value.items():
             shown = self._key(name, path, len(members))
             inner = _secret_key(name, value)
-            members[shown] = self._walk(item, _step(path, shown), inner, among_secrets or bool(secret_key), depth + 1)
+            members[shown] = self._walk(item, step(path, shown), inner, among_secrets or bool(secret_key), depth + 1)
         return members
 
     def _key(self, name: str, path: str, position: int) -> str:
@@ -77,7 +77,7 @@ class Masker:
         listed = len(self.masked)
         shown = f"{self._cover(name, path, found)} #{position + 1}"
         for entry in self.masked[listed:]:
-            entry.path = _step(path, shown)
+            entry.path = step(path, shown)
         return shown
 
     def _cover(self, text: str, path: str, spans: Iterable[shapes.Span]) -> str:
@@ -118,7 +118,8 @@ def _merged(spans: Iterable[shapes.Span]) -> list[shapes.Span]:
     return merged
 
 
-def _step(path: str, key: str) -> str:
+def step(path: str, key: str) -> str:
+    """The path of a member, as `Masked` gives it."""
     # Cut short, or a huge key would be copied into the path of everything under it.
     return f"{path[:1024]}/{key[:256].replace('~', '~0').replace('/', '~1')}"
 

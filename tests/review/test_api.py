@@ -4,7 +4,7 @@ import jsonschema_rs
 import pytest
 
 from tests.support import status
-from tests.support.review import Reviewer, fetch
+from tests.support.review import fetch
 
 UNKNOWN = "pkt_" + "0" * 24
 NUMBERS = itertools.count()
@@ -159,13 +159,3 @@ def test_answers_fit_the_published_schemas(mina, packet):
         assert validator.is_valid(mina.get(path.replace("{id}", packet)))
         assert not validator.is_valid({})
     assert (mina.policy()["policy_version"], mina.policy()["error"]) == ("v1", None)
-
-
-def test_the_link_discloses_nothing_without_a_reviewers_token(proxy, module_rig, mina, packet):
-    real, absent, odd = (fetch("GET", f"{proxy.url}/packets/{name}") for name in (packet, UNKNOWN, "x;reboot"))
-    assert (real.status, absent.status, odd.status) == (401, 401, 401)
-    assert f"second-key approve {packet}" in real.body.decode()
-    assert real.body.replace(packet.encode(), UNKNOWN.encode()) == absent.body
-    assert b"reboot" not in odd.body
-    assert Reviewer(proxy.url, module_rig.token("bot")).request("GET", f"/packets/{packet}").body == real.body
-    assert mina.packet(packet)["digest"] in mina.request("GET", f"/packets/{packet}").body.decode()

@@ -1,0 +1,12 @@
+"""The review page: HTML from the server, one style sheet and one script. Every form works without the script.
+
+A **page** is a function from a `Visit` (a signed-in reviewer, and the form that they sent) to a response. To add one,
+write the function and its template, and list it in `app.PAGES`; `render.NAVIGATION` puts it in the header. `app` checks
+the session and the form's origin before any page runs.
+
+- `sessions`, `sign_in`: who is signed in, and how that starts and ends.
+- `queue`, `packet`, `bulk`, `history`, `status`: the pages. `inbox` sorts what waits by who can decide it.
+- `fields`: a call's arguments as a form, and that form as a patch.
+- `updates`: tells browsers that something changed. The script then refetches the parts marked `data-live`.
+- `render`, `markup`, `words`: the templates' environment, other people's text as HTML, and our names in plain words.
+"""

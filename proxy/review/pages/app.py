@@ -1,0 +1,139 @@
+"""The page's routes, and the checks that every request to one passes."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from starlette.applications import Starlette
+from starlette.datastructures import FormData, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import Message, Receive, Scope, Send
+
+from proxy.review.api import read_body
+from proxy.review.decisions import Desk
+from proxy.review.pages import bulk, history, packet, queue, sign_in, status
+from proxy.review.pages.inbox import read_inbox
+from proxy.review.pages.render import render
+from proxy.review.pages.sessions import signed_in
+from proxy.review.pages.updates import Updates
+from proxy.review.pages.visit import Visit
+from proxy.review.problems import Refusal
+from store.database import StoreError
+
+log = logging.getLogger(__name__)
+
+Page = Callable[[Visit], Awaitable[Response]]
+
+PAGES: list[tuple[str, str, Page]] = [
+    ("GET", "/", queue.show),
+    ("GET", "/next", queue.next_packet),
+    ("GET", "/packets/{id}", packet.show),
+    ("POST", "/packets/{id}", packet.decide),
+    ("GET", "/packets/{id}/edit", packet.show_edit),
+    ("POST", "/packets/{id}/edit", packet.edit),
+    ("POST", "/bulk", bulk.decide),
+    ("GET", "/history", history.packets),
+    ("GET", "/blocked", history.blocked_calls),
+    ("GET", "/status", status.show),
+    ("POST", "/sign-out", sign_in.sign_out),
+]
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # with no-referrer, a browser gives our own forms `Origin: null`
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+MOST_FIELDS = 100_000
+LARGEST_SIGN_IN = 16 * 1024
+
+
+class Pages:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.updates = Updates(desk)
+        self._app = Starlette(
+            routes=[
+                *(Route(path, partial(self._visit, page), methods=[method]) for method, path, page in PAGES),
+                Route("/sign-in", self._sign_in, methods=["GET", "POST"]),
+                Route("/updates", self._updates),
+                Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+            ],
+            exception_handlers={HTTPException: _problem, Refusal: _problem, StoreError: _problem, 500: _problem},
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+                MutableHeaders(scope=message).update(HEADERS | {"Cache-Control": caching})
+            await send(message)
+
+        await self._app(scope, receive, with_headers)
+
+    async def _visit(self, page: Page, request: Request) -> Response:
+        version = self.updates.version
+        if (who := await signed_in(self._desk, request)) is None:
+            return sign_in.detour(request)
+        form = FormData()
+        if request.method == "POST":
+            self._check_origin(request)
+            form = _form(await read_body(request))
+            if not who.sent_the_form(str(form.get("csrf", ""))):
+                raise HTTPException(403, "This form is from another session. Nothing was done: reload, and try again.")
+            if page is not sign_in.sign_out and not who.is_in_its_browser(str(form.get("browser_key", ""))):
+                return sign_in.detour(request)
+        return await page(Visit(self._desk, request, who, form, version))
+
+    async def _sign_in(self, request: Request) -> Response:
+        if request.method != "POST":
+            return await sign_in.show(self._desk, request)
+        self._check_origin(request)
+        return await sign_in.with_token(self._desk, request, _form(await read_body(request, LARGEST_SIGN_IN)))
+
+    async def _updates(self, request: Request) -> Response:
+        if await signed_in(self._desk, request):
+            await self.updates.wait_past(request.query_params.get("since"))
+        version = self.updates.version
+        if (who := await signed_in(self._desk, request)) is None:  # again, since it may have ended during the wait
+            return Response(status_code=401)
+        inbox = await read_inbox(self._desk, who.session.reviewer)
+        return JSONResponse({"version": version, "waiting": inbox.count("yours")})
+
+    def _check_origin(self, request: Request) -> None:
+        """SameSite does not tell one port from another, so the origin has to be exactly ours."""
+        public = urlsplit(self._desk.live.config.public_url or "")
+        ours = (None, f"http://{request.headers.get('host')}", f"{public.scheme}://{public.netloc}")
+        site = request.headers.get("sec-fetch-site", "same-origin")
+        if request.headers.get("origin") not in ours or site not in ("same-origin", "none"):
+            raise HTTPException(403, "This form was sent from another site. Nothing was done.")
+
+
+def _form(body: bytearray) -> FormData:
+    # Starlette's parser would put U+FFFD for bytes that are not UTF-8, and that could then be sent upstream.
+    try:
+        return FormData([*parse_qsl(body.decode(), True, errors="strict", max_num_fields=MOST_FIELDS)])
+    except ValueError as error:
+        raise HTTPException(400, "The form cannot be read. Nothing was done.") from error
+
+
+async def _problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        code, message = error.status_code, error.detail
+    elif isinstance(error, Refusal):
+        code, message = error.problem.status, error.problem.detail
+    elif isinstance(error, StoreError):
+        log.error("the review page cannot use the store: %s", error)
+        code, message = 503, "The store cannot be used. Try again shortly."
+    else:
+        code, message = 500, "The proxy failed. Its log has the cause."
+    return await render("problem.html", code, heading=HTTPStatus(code).phrase, message=message)

@@ -1,0 +1,103 @@
+"""A call's arguments as the fields of a form, and the form that comes back as a JSON Patch.
+
+The fields are made from the masked arguments, and only those whose text has changed enter the patch. So a secret,
+a long integer or an odd line ending elsewhere in the call never makes the trip through the browser.
+"""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+import jsonpointer
+import msgspec
+
+from proxy.review.masking import DEEPEST, MARKER
+from proxy.review.pages.markup import exact_json
+from proxy.text import visible
+from store.canonical import sha256
+
+
+class BadEdit(Exception):
+    """The form does not describe an edit. The text is for the reviewer."""
+
+
+class Field(NamedTuple):
+    name: str  # in the form
+    label: str
+    pointer: str
+    kind: Literal["text", "json", "fixed"]
+    text: str
+    masked: bool
+    removable: bool
+
+
+def fields_of(arguments: dict[str, Any]) -> list[Field]:
+    return [field for key, value in arguments.items() for field in _fields(value, [key])]
+
+
+def patch_from(fields: list[Field], form: Mapping[str, str]) -> list[dict[str, Any]]:
+    """`form` has its line breaks as LF. Raises BadEdit."""
+    patch: list[dict[str, Any]] = []
+    for field in fields:
+        if field.kind == "fixed":
+            continue
+        if field.name not in form:
+            raise BadEdit(f"The form has no {field.label}. Reload the page, and edit it again.")
+        if field.removable and f"remove-{field.name}" in form:
+            patch.append({"op": "remove", "path": field.pointer})
+        elif (text := form[field.name]) != field.text:
+            value = text if field.kind == "text" else _parse(text, field.label)
+            patch.append({"op": "replace", "path": field.pointer, "value": value})
+    name, text = form.get("new-name", "").strip(), form.get("new-value", "")
+    if name:
+        pointer = _pointer([name])
+        if any(f"{field.pointer}/".startswith(f"{pointer}/") for field in fields):
+            raise BadEdit(f"The call already has {name}. Change it in its own field.")
+        patch.append({"op": "add", "path": pointer, "value": _parse(text, name)})
+    elif text.strip():
+        raise BadEdit("The new argument needs a name.")
+    if not patch:
+        raise BadEdit("Nothing was changed. To approve the call as it is, go back to its card.")
+    return patch
+
+
+def _fields(value: Any, path: list[str | int]) -> Iterator[Field]:
+    shown = exact_json(value)
+    masked = bool(MARKER.search(shown))
+    if value and isinstance(value, dict):
+        for key, item in value.items():
+            yield from _fields(item, [*path, key])
+    elif masked and isinstance(value, list):  # item by item, so that the secrets can stay where they are
+        for index, item in enumerate(value):
+            yield from _fields(item, [*path, index])
+    else:
+        pointer = _pointer(path)
+        kind: Literal["text", "json", "fixed"] = "json"
+        if MARKER.search(pointer) or len(path) + _depth(value) >= DEEPEST:
+            kind = "fixed"  # the card does not have this part as it really is
+        elif isinstance(value, str) and visible(value, keep="\n\t") == value:
+            kind, shown = "text", value
+        label = ".".join(map(str, path))
+        yield Field(f"f{sha256(pointer)[:16]}", label, pointer, kind, shown, masked, isinstance(path[-1], str))
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _pointer(path: list[str | int]) -> str:
+    return str(jsonpointer.JsonPointer.from_parts(path).path)
+
+
+def _parse(text: str, label: str) -> Any:
+    def unrounded(number: str) -> float:
+        if Decimal(repr(float(number))) != Decimal(number):
+            raise BadEdit(f"{label}: {number} cannot be sent without rounding. Use fewer digits.")
+        return float(number)
+
+    try:
+        return msgspec.json.Decoder(float_hook=unrounded).decode(text)
+    except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:
+        raise BadEdit(f'{label} must be JSON, such as 12.5, true, "text" or ["a", "b"].') from error

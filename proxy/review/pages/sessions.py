@@ -1,0 +1,83 @@
+"""Who is signed in.
+
+Browsers send a host's cookies to all of its ports, so any other local server that the reviewer opens is given this
+one, and may replay it. Hence the browser key: the script keeps a secret in `localStorage`, which is per port, and a
+session that began with one takes no form without it.
+"""
+
+import hmac
+import secrets
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from proxy.config import Config
+from proxy.review.decisions import Desk
+from proxy.review.identity import token_hash
+from store import sessions
+from store.sessions import Session
+
+LIFE_SECONDS = 12 * 3600
+
+
+class SignedIn(NamedTuple):
+    session: Session
+    csrf: str
+
+    def sent_the_form(self, csrf: str) -> bool:
+        return hmac.compare_digest(csrf.encode(), self.csrf.encode())
+
+    def is_in_its_browser(self, key: str) -> bool:
+        return self.session.key_hash is None or hmac.compare_digest(token_hash(key), self.session.key_hash)
+
+
+async def signed_in(desk: Desk, request: Request) -> SignedIn | None:
+    config, journal = desk.live.config, desk.journal
+    cookie = request.cookies.get(_cookie_name(config, request))
+    session = await sessions.find(journal, token_hash(cookie), journal.now()) if cookie else None
+    if not cookie or session is None:
+        return None
+    if session.credential != _credential(config, session.reviewer):
+        if journal.policy.hash == config.hash:  # a process with a stale file must not sign anyone out
+            await journal.write(lambda tx: sessions.end(tx, session, "token_changed"))
+        return None
+    return SignedIn(session, token_hash(f"csrf {cookie}"))
+
+
+async def begin(desk: Desk, request: Request, response: Response, reviewer: str, browser_key: str) -> None:
+    config, cookie = desk.live.config, secrets.token_urlsafe(32)
+    session = Session(
+        token_hash(cookie),
+        reviewer,
+        _credential(config, reviewer),
+        token_hash(browser_key) if browser_key else None,
+        desk.journal.now() + LIFE_SECONDS * 1000,
+    )
+    if earlier := await signed_in(desk, request):
+        await desk.journal.write(lambda tx: sessions.end(tx, earlier.session, "replaced"))
+    await desk.journal.write(lambda tx: sessions.start(tx, session))
+    # Lax, so that a link in a chat message opens signed in. No GET changes anything.
+    name = _cookie_name(config, request)
+    response.set_cookie(name, cookie, LIFE_SECONDS, secure=_over_tls(config), httponly=True, samesite="lax")
+
+
+async def end(desk: Desk, request: Request, response: Response, session: Session) -> None:
+    config = desk.live.config
+    await desk.journal.write(lambda tx: sessions.end(tx, session, "signed_out"))
+    response.delete_cookie(_cookie_name(config, request), secure=_over_tls(config), httponly=True)
+
+
+def _credential(config: Config, reviewer: str) -> str:
+    entry = config.policy.spec.reviewers.get(reviewer)
+    return token_hash(entry.token_sha256.lower()) if entry and entry.token_sha256 else ""
+
+
+def _cookie_name(config: Config, request: Request) -> str:
+    """With the port, or two proxies on one machine would sign each other's reviewers out."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return ("__Host-" if _over_tls(config) else "") + "second-key" + (f"-{port}" if port.isdecimal() else "")
+
+
+def _over_tls(config: Config) -> bool:
+    return (config.public_url or "").startswith("https:")

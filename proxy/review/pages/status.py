@@ -1,0 +1,26 @@
+"""The policy in force, and how this process's upstreams are doing."""
+
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from proxy.review.masking import Masker
+from proxy.review.pages.visit import Visit
+
+
+class Health(NamedTuple):
+    upstream: str
+    agent: str | None = None
+    connected: bool = False
+    error: str | None = None
+
+
+async def show(visit: Visit) -> Response:
+    config = visit.desk.live.config
+    health = [
+        Health(it.name, agent, it.connection is not None, it.link.error and Masker().text(it.link.error, ""))
+        for agent, it in visit.desk.pool.in_use()
+    ]
+    health += [Health(name) for name in set(config.upstream_names) - {it.upstream for it in health}]
+    health.sort(key=lambda it: (it.upstream, it.agent or ""))
+    return await visit.page("status.html", config=config, policy=config.policy.spec, health=health)

@@ -1,0 +1,68 @@
+"""What a page is given: the reviewer, what they sent, and a way to answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from proxy.review.decisions import Desk
+from proxy.review.pages.inbox import Inbox, read_inbox
+from proxy.review.pages.render import render
+from proxy.review.pages.sessions import SignedIn
+from proxy.text import timestamp
+
+LARGEST_NUMBER = 15  # in digits
+
+
+@dataclass
+class Visit:
+    desk: Desk
+    request: Request
+    who: SignedIn
+    form: FormData
+    version: str  # of the store, from before anything was read for this visit
+    _inbox: Inbox | None = None
+
+    @property
+    def reviewer(self) -> str:
+        return self.who.session.reviewer
+
+    def field(self, name: str) -> str:
+        """Browsers send every line break in a form as CRLF."""
+        return str(self.form.get(name, "")).replace("\r\n", "\n")
+
+    def query(self, name: str) -> str | None:
+        value = self.request.query_params.get(name) or None
+        if value and "\0" in value:
+            raise HTTPException(400, f"`{name}` in the address cannot contain NUL.")
+        return value
+
+    def number(self, name: str) -> int | None:
+        value = self.query(name)
+        if value and not (value.isdecimal() and len(value) <= LARGEST_NUMBER):
+            raise HTTPException(400, f"`{name}` in the address must be a number.")
+        return int(value) if value else None
+
+    async def inbox(self) -> Inbox:
+        self._inbox = self._inbox or await read_inbox(self.desk, self.reviewer)
+        return self._inbox
+
+    async def page(self, template: str, status: int = 200, **values: Any) -> Response:
+        live = self.desk.live
+        return await render(
+            template,
+            status,
+            reviewer=self.reviewer,
+            csrf=self.who.csrf,
+            url=self.request.url,
+            query=self.request.query_params,
+            version=self.version,
+            now=timestamp(self.desk.journal.now()),
+            waiting=(await self.inbox()).count("yours"),
+            reload_error=live.error,
+            stale=self.desk.journal.policy.hash != live.config.hash,
+            **values,
+        )

@@ -1,0 +1,65 @@
+"""The packets that still wait for someone, as one reviewer meets them.
+
+However many there are, they are of few kinds. So the caller judges each kind once, and asks for those that it wants.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from store.database import Reader, placeholders
+from store.packets import Packet, select
+
+_WAITING = """tenant = ? AND state IN ('pending_review', 'approved', 'effect_unknown')
+              AND (expires_at > ? OR state = 'effect_unknown')"""
+_VOTED = "CASE WHEN id IN (SELECT packet FROM votes WHERE reviewer = ? AND packet = packets.id) THEN 1 ELSE 0 END"
+
+
+class Kind(NamedTuple):
+    state: str
+    agent: str
+    tool: str
+    on_behalf_of: str  # empty for nobody
+    terms: str  # as JSON
+    voted: int  # 1 if the reviewer has approved it
+
+
+async def census(reader: Reader, reviewer: str, now: int) -> dict[Kind, int]:
+    rows = await reader.rows(
+        f"""SELECT state, agent, tool, coalesce(on_behalf_of, ''), terms, {_VOTED}, count(*)
+            FROM packets WHERE {_WAITING} GROUP BY 1, 2, 3, 4, 5, 6""",
+        *(reviewer, reader.tenant, now),
+    )
+    return {Kind(*row[:-1]): row[-1] for row in rows}
+
+
+async def of_kinds(
+    reader: Reader, reviewer: str, now: int, kinds: Collection[Kind], limit: int, offset: int = 0
+) -> list[Packet]:
+    """Soonest to expire first."""
+    if not kinds:
+        return []
+    states = {kind.state for kind in kinds}
+    return await select(
+        reader,
+        f"""tenant = ? AND state IN {placeholders(1, len(states))} AND (expires_at > ? OR state = 'effect_unknown')
+            AND (state, agent, tool, coalesce(on_behalf_of, ''), terms, CAST({_VOTED} AS TEXT))
+                IN (VALUES {placeholders(len(kinds), len(Kind._fields))})
+            ORDER BY expires_at, id LIMIT ? OFFSET ?""",
+        *(reader.tenant, *states, now, reviewer),
+        *(str(value) for kind in kinds for value in kind),
+        *(limit, offset),
+    )
+
+
+async def contested_subjects(reader: Reader, keys: Collection[str], now: int) -> set[str]:
+    """Those of the subject keys that more than one open packet has."""
+    if not keys:
+        return set()
+    rows = await reader.rows(
+        f"""SELECT subject_key FROM packets WHERE tenant = ? AND subject_key IN {placeholders(1, len(keys))}
+            AND (state IN ('effect_started', 'effect_unknown')
+                 OR (state IN ('pending_review', 'approved') AND expires_at > ?))
+            GROUP BY subject_key HAVING count(*) > 1""",
+        *(reader.tenant, *keys, now),
+    )
+    return {key for (key,) in rows}

@@ -1,0 +1,36 @@
+"""Reviewers who are signed in to the page. Nothing here is enough to act as one: a cookie is kept only as its hash."""
+
+from typing import NamedTuple
+
+from store.audit import Event
+from store.database import Reader, placeholders
+from store.journal import Transaction
+
+
+class Session(NamedTuple):
+    cookie_hash: str
+    reviewer: str
+    credential: str  # stands for what the reviewer signed in with, so that the session ends when that changes
+    key_hash: str | None  # of a secret that the browser keeps apart from its cookies
+    expires_at: int
+
+
+_COLUMNS = ", ".join(Session._fields)
+
+
+async def start(tx: Transaction, session: Session) -> None:
+    await tx.rows("DELETE FROM sessions WHERE tenant = ? AND expires_at <= ?", tx.tenant, tx.now)
+    values = (tx.tenant, *session)
+    await tx.rows(f"INSERT INTO sessions (tenant, {_COLUMNS}) VALUES {placeholders(1, len(values))}", *values)
+    tx.record(Event("signed_in", actor=session.reviewer))
+
+
+async def find(reader: Reader, cookie_hash: str, now: int) -> Session | None:
+    sql = f"SELECT {_COLUMNS} FROM sessions WHERE cookie_hash = ? AND tenant = ? AND expires_at > ?"
+    rows = await reader.rows(sql, cookie_hash, reader.tenant, now)
+    return Session(*rows[0]) if rows else None
+
+
+async def end(tx: Transaction, session: Session, reason: str) -> None:
+    if await tx.rows("DELETE FROM sessions WHERE cookie_hash = ? RETURNING reviewer", session.cookie_hash):
+        tx.record(Event("signed_out", actor=session.reviewer, detail={"reason": reason}))
