@@ -1,13 +1,17 @@
 """An agent client's MCP file, in JSON with comments or in TOML."""
 
+import copy
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Table
 
 from proxy.setup import jsonc
 from proxy.setup.errors import SetupError
@@ -34,7 +38,7 @@ class ClientFile:
             self.content = path.read_bytes()
             self._encoding = json.detect_encoding(self.content)
             self._text = self.content.decode(self._encoding)
-            data = tomlkit.parse(self._text).unwrap() if self.is_toml else jsonc.loads(self._text.rstrip() or "{}")
+            data = self._parse(self._text)
         except OSError as error:
             raise SetupError(f"{path}: {error.strerror}") from None
         except UnicodeError:
@@ -68,11 +72,24 @@ class ClientFile:
         return _names(self.at("projects", project).get("disabledMcpServers"))
 
     def replaced(self, changes: Sequence[tuple[Sequence[str], Collection[str], dict[str, Any]]]) -> bytes:
-        """The content after each (table, names to remove, entries to add)."""
-        text = self._text
-        for path, old, new in changes:
-            text = (_replace_in_toml if self.is_toml else jsonc.replace)(text, path, old, new)
-        return text.encode(self._encoding)
+        """The content after each (table, names to remove, entries to add). Raises SetupError."""
+        text, meant = self._text, copy.deepcopy(self.data)
+        try:
+            for path, old, new in changes:
+                text = (_replace_in_toml if self.is_toml else jsonc.replace)(text, path, old, new)
+                table = reduce(getitem, path, meant)
+                for name in old:
+                    del table[name]
+                table.update(new)
+            # Read back, since an edit among TOML's dotted keys can move the user's other keys into another table.
+            if self._parse(text) == meant:
+                return text.encode(self._encoding)
+        except (TOMLKitError, ValueError, LookupError):
+            pass
+        raise SetupError(f"{self.path}: its layout cannot be edited safely, so it is unchanged; edit it yourself")
+
+    def _parse(self, text: str) -> Any:
+        return tomlkit.parse(text).unwrap() if self.is_toml else jsonc.loads(text.rstrip() or "{}")
 
 
 def _names(value: object) -> list[str]:
@@ -81,18 +98,18 @@ def _names(value: object) -> list[str]:
 
 def _replace_in_toml(text: str, path: Sequence[str], old: Collection[str], new: dict[str, Any]) -> str:
     document = tomlkit.parse(text.replace("\r\n", "\n"))
-    table: Any = document[path[0]]
-    for name, entry in new.items():
-        if name in table:
-            # Key by key: a table owns the comments that follow it, which are about the next one.
-            for key in list(table[name]):
-                del table[name][key]
-            table[name].update(entry)
-        else:
-            table[name] = entry
-    for name in old:
-        if name not in new:
-            del table[name]
+    servers: Any = document[path[0]]
+    kept = {name for name in old if name in new and isinstance(servers, Table) and isinstance(servers[name], Table)}
+    for name in kept:
+        # Key by key: a table owns the comments that follow it, which are about the next one.
+        for key in list(servers[name]):
+            del servers[name][key]
+        servers[name].update(new[name])
+    for name in set(old) - kept:
+        del cast(Any, document[path[0]])[name]  # looked up anew: a view of scattered tables is stale after a removal
+    for name in new:
+        if name not in kept:
+            document.setdefault(path[0], tomlkit.table(is_super_table=True))[name] = new[name]
     written = document.as_string()
     # tomlkit drops a table's comments with it. Those at the margin may be about anything, so they are kept.
     lost = [line for line in text.splitlines() if line.startswith("#") and line not in written]

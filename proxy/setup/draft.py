@@ -1,7 +1,9 @@
 """What `init` would write: the configuration's settings, and the entries that start the proxy."""
 
 import json
+import os
 import re
+import shutil
 import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -18,6 +20,12 @@ _LONGEST_WAIT = 45  # the agent can pass on the review link only once the call h
 def free_name(wanted: str, taken: Collection[str]) -> str:
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", wanted).strip("-") or "server"
     return next(it for it in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if it not in taken)
+
+
+def _own_command() -> str:
+    """Absolute, since a desktop client's PATH is not the shell's."""
+    folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    return shutil.which("second-key", path=folders) or "second-key"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +79,7 @@ class Draft:
         args = ["stdio", "--config", str(self.config), "--agent", seat.agent]
         if any(it.uses_workspace for it in variables):
             args += ["--workspace", "${workspaceFolder}"]
-        # Absolute, since a desktop client's PATH is not the shell's.
-        entry: dict[str, Any] = {"command": str(Path(sys.executable).with_name("second-key")), "args": args}
+        entry: dict[str, Any] = {"command": _own_command(), "args": args}
         names = sorted({name for it in variables for name in it.names})
         env = {name: self.client.forward % name for name in names} if self.client.forward else {}
         env |= {name: reference for it in variables for name, reference in it.handed.items()}

@@ -45,6 +45,9 @@ async def survey_server(name: str, server: Server, logins: str) -> Surveyed:
     if known:
         set_paths_base(server, known)  # first, since it may give the server the folder that it needs to start
     tools, capabilities = await _list(name, server, logins)
+    if known and tools and not any(tool["name"] in known.tools for tool in tools):
+        known = None  # its command only resembles that server's
+        server.upstream.pop("paths_base", None)
     if not known and (known := _by_tools(tools or [])):
         set_paths_base(server, known)
     if known:

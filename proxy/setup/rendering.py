@@ -46,9 +46,10 @@ def _lines(draft: Draft, listen: str, reviewer: str, token_sha256: str) -> Itera
     yield "\n# A read passes. A write, destructive or external_send call is held. A tool with no entry is blocked."
     yield from ["tools:", *entries] if entries else ["# An entry under `tools:` overrides a preset's."]
     yield "\n# Rules allow, hold or deny a call by its arguments. For example:"
+    yield "# rules:"
     yield """#   - {id: secrets, when: "paths.exists(p, path_matches(p, '.env*'))", effect: deny}"""
     rules = [f"  - {_flow(rule)}" for rule in draft.rules()]
-    yield from ["rules:", *rules] if rules else ["rules: []"]
+    yield from ["rules:", *rules] if rules else []
 
 
 def _key(name: str) -> str:

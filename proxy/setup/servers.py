@@ -2,15 +2,17 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from policy_rules import Problem
+from policy_rules import PolicyError, Problem
 from policy_rules.errors import dotted
-from proxy.config.upstream import expand, from_folder
+from proxy.config.settings import Upstream
+from proxy.config.upstream import expand, from_folder, resolve_upstream
 from proxy.setup.client_file import Section
 from proxy.setup.clients import Client
 from proxy.setup.variables import Variables, literal
@@ -39,7 +41,7 @@ class _Entry(BaseModel):
     env_vars: list[str] = []
     cwd: str | None = None
     url: str | None = _either("httpUrl", "url", "serverUrl")
-    headers: dict[str, _Text] | None = _either("headers", "http_headers")
+    headers: dict[str, _Text | None] | None = _either("headers", "http_headers")
     env_http_headers: dict[str, str] = {}
     bearer_token_env_var: str | None = None
     disabled: bool = False
@@ -79,9 +81,19 @@ def read_server(name: str, section: Section, client: Client, workspace: str) -> 
     entry = _checked(name, section)
     server = Server(name, section, section.project or workspace, Variables(client))
     server.upstream = _local(entry, server) if entry.command else _remote(entry, server.variables)
+    # The proxy does not start with an upstream that is malformed, so one such entry would stop all the others.
+    if not (server.variables.names or server.variables.handed):
+        try:
+            resolve_upstream(name, Upstream(**server.upstream), Path(server.workspace), server.workspace, "")
+        except PolicyError as error:
+            raise Left(error.problems[0].message) from None
     server.only, server.without = entry.only, entry.without
     extra = dict(entry.model_extra or {})
-    if client.timeout_key and isinstance(limit := extra.pop(client.timeout_key[0], None), int | float) and limit > 0:
+    if (
+        client.timeout_key
+        and isinstance(limit := extra.pop(client.timeout_key[0], None), int | float)
+        and 0 < limit < 1e12
+    ):
         server.timeout = limit / client.timeout_key[1]
     if dropped := sorted(extra.keys() - {"description", "gallery", "version", "startup_timeout_sec"}):
         server.notes.append(f"Not carried over: {', '.join(dropped)}.")
@@ -105,6 +117,11 @@ def _checked(name: str, section: Section) -> _Entry:
         raise Left(f'the proxy does not speak "{entry.type}"')
     if key := next((key for key in _CLIENT_ONLY if written.get(key)), None):
         raise Left(f'its "{key}" works only in the client; add it under upstreams yourself')
+    texts = [entry.command, entry.cwd, entry.env_file, *(entry.args or ()), *chain(*(entry.env or {}).items())]
+    if any(re.search(r"[\0\ud800-\udfff]", text or "") for text in texts):
+        raise Left("it holds a NUL or half a character, which no program can be given")
+    if any("=" in name for name in entry.env or ()):
+        raise Left('a name under its env holds "="')
     if bool(entry.command) == bool(entry.url):
         raise Left('it needs either "command" or "url"')
     return entry
@@ -140,7 +157,7 @@ def _env_file(template: str, server: Server) -> dict[str, str]:
 
 
 def _remote(entry: _Entry, variables: Variables) -> dict[str, Any]:
-    headers = {name: variables.translate(value) for name, value in (entry.headers or {}).items()}
+    headers = {name: variables.translate(value) for name, value in (entry.headers or {}).items() if value is not None}
     headers |= {name: variables.environment(variable) for name, variable in entry.env_http_headers.items()}
     if entry.bearer_token_env_var:
         headers["Authorization"] = f"Bearer {variables.environment(entry.bearer_token_env_var)}"

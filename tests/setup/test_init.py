@@ -198,6 +198,8 @@ def test_nothing_is_overwritten_unasked_or_wrapped_twice(run_init, save):
         ("a.json", '{"mcpServers": {"a": {"command": "x", "args": "y"}}}', "outside the proxy: args has the wrong"),
         ("a.json", '{"mcpServers": {"a": 1}}', "its entry has the wrong type"),
         ("a.json", '{"mcpServers": {"a": {"command": "x", "type": "ws"}}}', 'does not speak "ws"'),
+        ("a.json", '{"mcpServers": {"a": {"command": "x\\u0000"}}}', "holds a NUL"),
+        ("a.json", '{"mcpServers": {"a": {"url": "nowhere"}}}', "the url is not valid"),
         ("a.toml", "[mcp_servers.a\n", "not valid TOML"),
     ],
 )
@@ -207,3 +209,32 @@ def test_a_bad_file_is_explained_and_changes_nothing(run_init, save, name, conte
     assert said in done.output
     assert SECRET not in done.output
     assert not find_config(None).exists()
+
+
+def test_toml_tables_that_stand_apart_are_replaced_together(run_init, save):
+    file = save("a.toml", '[mcp_servers.a]\ncommand = "/no/a"\n[x]\ny = 1\n[mcp_servers.a.env]\nK = "v"\n')
+    assert run_init("--from", file, "--yes", "--install").exit_code == 0
+    after = tomllib.loads(file.read_text())
+    assert (after["x"], after["mcp_servers"]["a"]["args"][0]) == ({"y": 1}, "stdio")
+    assert "env" not in after["mcp_servers"]["a"]
+
+
+def test_an_edit_never_moves_the_users_other_keys(run_init, save):
+    file = save("a.toml", 'mcp_servers.a.command = "/no/a"\nmcp_servers.b.command = "/no/b"\nmodel = "m"\n')
+    run_init("--from", file, "--yes", "--install")
+    assert tomllib.loads(file.read_text())["model"] == "m"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[mcp_servers]\na = {command = "/no/a"}\nb = {command = "/no/b"}\n[x]\ny = 1\n',
+        '[mcp_servers.a]\ncommand = "/no/a"\n[x]\ny = 1\n[mcp_servers.b]\ncommand = "/no/b"\n',
+        'mcp_servers = {a = {command = "/no/a"}, b = {command = "/no/b"}}\n[x]\ny = 1\n',
+    ],
+)
+def test_several_toml_servers_become_one_entry(run_init, save, content):
+    file = save("a.toml", content)
+    assert run_init("--from", file, "--yes", "--install").exit_code == 0
+    after = tomllib.loads(file.read_text())
+    assert (list(after["mcp_servers"]), after["x"]) == (["second-key"], {"y": 1})
