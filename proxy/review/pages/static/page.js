@@ -16,12 +16,19 @@ function browserKey() {
   }
 }
 
+let sentAt = -Infinity;
+const sending = () => performance.now() - sentAt < 3000;
+
+// A form on its way decides where this tab goes, as when it is the one that signs out.
+const leaveFor = (address) => sending() || location.replace(address);
+
+window.addEventListener("pageshow", (event) => event.persisted && (sentAt = -Infinity));
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   // A second press would be refused, and its refusal would hide that the first one counted.
-  if (event.timeStamp < Number(form.dataset.busyUntil)) return event.preventDefault();
-  form.dataset.busyUntil = event.timeStamp + 3000;
+  if (sending()) return event.preventDefault();
+  sentAt = performance.now();
   form.elements.browser_key.value = browserKey();
 });
 
@@ -101,7 +108,7 @@ document.addEventListener("change", ({ target }) => {
 
 const contentOf = (part) => part.innerHTML.replace(/(data-countdown[^>]*>)[^<]*/g, "$1");
 const drawn = new Map(all("[data-live]").map((part) => [part.id, contentOf(part)]));
-let heldBack = null;
+let heldBack = false;
 let pointerY = 0;
 
 function replace(part, fresh) {
@@ -131,33 +138,35 @@ function amend(fresh) {
     if (list?.getBoundingClientRect().bottom > pointerY) list.append(row.cloneNode(true));
     else unseen = true;
   }
-  heldBack = fresh;
+  drawn.delete("queue");
+  heldBack = true;
   byId("held-back").hidden = !unseen;
+  dress();
 }
 
 function release() {
-  if (heldBack) replace(byId("queue"), heldBack);
-  heldBack = null;
-  byId("held-back").hidden = true;
-  dress();
+  heldBack = false;
+  page.version = "";
+  catchUp();
 }
 
 async function refresh() {
   const response = await fetch(location.href);
-  if (response.redirected) return location.assign(response.url);
+  if (response.redirected) return leaveFor(response.url);
   if (!response.ok) throw new Error(`the page answered ${response.status}`);
   const copy = new DOMParser().parseFromString(await response.text(), "text/html");
-  const pointing = document.querySelector("#queue section:hover");
+  // Someone else signed in from another tab, and this one must not go on under the old name.
+  if (copy.querySelector(".who").textContent !== document.querySelector(".who").textContent) {
+    return leaveFor(location.pathname);
+  }
+  if (document.querySelector("#queue section:hover")) return amend(copy.getElementById("queue"));
   for (const part of all("[data-live]")) {
     const fresh = copy.getElementById(part.id);
-    if (!fresh || (contentOf(fresh) === drawn.get(part.id) && !heldBack)) continue;
-    if (part.id === "queue") {
-      heldBack = fresh;
-      (pointing ? amend : release)(fresh);
-    } else if (!pointing && !(part.id === "filters" && part.contains(document.activeElement))) {
-      replace(part, fresh);
-    }
+    const choosing = part.id === "filters" && part.contains(document.activeElement);
+    if (fresh && contentOf(fresh) !== drawn.get(part.id) && !choosing) replace(part, fresh);
   }
+  heldBack = false;
+  byId("held-back").hidden = true;
   dress();
 }
 
@@ -186,7 +195,7 @@ async function catchUp() {
 function hear(news) {
   byId("offline").hidden = !news.offline;
   if (news.offline) return;
-  if (news.signedOut) return location.assign(`/sign-in?next=${encodeURIComponent(location.pathname)}`);
+  if (news.signedOut) return leaveFor(`/sign-in?next=${encodeURIComponent(location.pathname)}`);
   page.waiting = byId("waiting").textContent = news.waiting;
   byId("waiting").hidden = !news.waiting;
   document.title = document.title.replace(/^(\(\d+\) )?/, news.waiting ? `(${news.waiting}) ` : "");
