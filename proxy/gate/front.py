@@ -8,7 +8,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from proxy.gate import replies, tasks
 from proxy.gate.admit import Gate
-from proxy.gate.approval_tools import ApprovalTools
+from proxy.gate.approval_tools import SCHEMAS, ApprovalTools
 from proxy.gate.call import STORE_UNAVAILABLE, Parts
 from proxy.gate.context import Context
 from proxy.gate.forward import Forwarder, ambiguous_key
@@ -86,7 +86,7 @@ class Front:
                 return await to_completion(request, lambda: method(request, run))
             return await method(request, run)
         except StoreError:
-            refusal = replies.blocked(STORE_UNAVAILABLE)
+            refusal = replies.unreadable() if _about_a_packet(request) else replies.blocked(STORE_UNAVAILABLE)
             return refusal if request.method == "tools/call" else replies.as_error(refusal)
 
     def notified(self, session: Session, method: str) -> None:
@@ -116,3 +116,9 @@ class Front:
 
     async def _ping(self, request: Request, run: str) -> Json:
         return {"result": {}}
+
+
+def _about_a_packet(request: Request) -> bool:
+    if request.method == "tools/call":
+        return request.params["name"] in SCHEMAS
+    return request.method.startswith("tasks/")

@@ -22,7 +22,7 @@ _ADVICE = {
     "invalid_arguments": "Correct the arguments and call again.",
     "fact_unavailable": "Check the arguments, or try again later.",
     "upstream_unavailable": _LATER,
-    "store_unavailable": _LATER,
+    "store_unavailable": "If this call was a repeat, an earlier one may have run. Try the identical call again later.",
     "policy_stale": "Tell the user.",
     "paused": "Tell the user, and do not work around it.",
     "queue_full": "Wait for decisions, or withdraw calls with approval_cancel.",
@@ -53,6 +53,12 @@ def lost(upstream: str, why: Lost) -> Json:
         "send it again. Check before you repeat it."
     )
     return _not_run(text, {"state": State.EFFECT_UNKNOWN.value, "reason": "no_reply"})
+
+
+def unreadable() -> Json:
+    """For a question about a packet that the store could not answer. The packet may have been sent."""
+    text = "The store is unavailable, so it is not known whether this call has run. Ask again later."
+    return _not_run(text, {"state": State.EFFECT_UNKNOWN.value, "reason": STORE_UNAVAILABLE.reason})
 
 
 def as_error(reply: Json) -> Json:
