@@ -17,6 +17,9 @@ async def settle(tx: Transaction, claimed: Packet, state: State, reason: str, re
     in_time = ours and packet.state is State.EFFECT_STARTED
     digest = sha256(reply) if reply else None
     if reply and not in_time:
+        settled = ours and packet.detail.get("reply") == digest
+        if settled or await payloads.part(tx, packet.id, payloads.REPLY + claimed.claim):
+            return  # by a commit that was reported as failed
         tx.record(packet.event("late_reply", {"outcome": state.value, "reply": digest}))
     # Once a resend has begun, only a success of the first send still tells what happened.
     conclusive = state is State.EFFECT_SUCCEEDED or (ours and state is State.EFFECT_FAILED)
