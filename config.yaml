@@ -88,6 +88,18 @@ rules:
     effect: deny
     reason: A budget moves by at most 10% at a time.
 
+  # Many small steps must not add up to a large one.
+  - id: budget-drift
+    tool: ads.propose_budget_change
+    effect: review
+    reason: Every budget change needs a review.
+    limit:
+      max: 0.5
+      sum: relative_change(facts.budget, input.proposed_daily_usd)
+      window: 7d
+      per: input.campaign_id
+      else: deny
+
 # These run at every load. A file that fails one is not used.
 tests:
   - name: an allowlisted campaign can be read
@@ -121,6 +133,13 @@ tests:
     input: {campaign_id: cmp_42, proposed_daily_usd: 1700, current_daily_usd: 1650, evidence_ids: [ev_7, ev_9]}
     facts: {budget: 1000}
     expect: {effect: deny, reason: rule, rule: budget-step}
+
+  - name: a seventh step of 8% in a week is blocked
+    tool: ads.propose_budget_change
+    input: {campaign_id: cmp_42, proposed_daily_usd: 1080, evidence_ids: [ev_7, ev_9]}
+    facts: {budget: 1000}
+    used: {budget-drift: 0.48}
+    expect: {effect: deny, rule: budget-drift}
 
   - name: the same evidence twice counts once
     tool: ads.propose_budget_change

@@ -1,5 +1,6 @@
 """Rules and tool entries with their expressions compiled. Every plan that uses one shares it."""
 
+import copy
 import hashlib
 import json
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ from policy_rules.expressions import (
     BEFORE_PATHS,
     WITH_FACTS,
     WITH_RESULT,
+    WITH_SEEN,
     Bound,
     Compiler,
     Expression,
     Variables,
 )
 from policy_rules.facts import CompiledFact
+from policy_rules.limits import CompiledLimit
 from policy_rules.spec import Rule, ToolEntry
 
 _VERBS = {"allow": "allows", "review": "requires a review of", "deny": "forbids"}
@@ -35,15 +38,33 @@ class CompiledRule:
         self.effect = spec.effect
         self.priority = spec.priority
         # The id breaks ties, so that even the rule which a decision names is independent of the file's order.
-        self.rank = (-spec.priority, -STRICTNESS[spec.effect], spec.id)
-        self._when = compiler.optional(spec.when, (*path, "when"), WITH_FACTS, condition=True)
-        self._unless = compiler.optional(spec.unless, (*path, "unless"), WITH_FACTS, condition=True)
+        self.rank = (-spec.priority, -STRICTNESS[spec.effect], False, spec.id)
+        self._when = compiler.optional(spec.when, (*path, "when"), WITH_SEEN, condition=True)
+        self._unless = compiler.optional(spec.unless, (*path, "unless"), WITH_SEEN, condition=True)
         self.reads = frozenset(read for part in (self._when, self._unless) if part for read in part.reads)
+        self.words = {word for part in (self._when, self._unless) if part for word in part.words}
         self.variables = frozenset(read.path[0] for read in self.reads)
         # Defaults are left out so that a release which adds a setting voids no packet.
         self.digest = digest(spec.model_dump(exclude_defaults=True))
         message = spec.reason or f'The rule "{spec.id}" {_VERBS[spec.effect]} this call.'
         self.decision = Decision(spec.effect, "rule", spec.id, message)
+        self.limit = spec.limit and CompiledLimit(spec.id, spec.limit, (*path, "limit"), compiler)
+        self.same = {
+            source: compiler.expression(source, (*path, "grant", "same", index), WITH_FACTS)
+            for index, source in enumerate(spec.grant.same if spec.grant else ())
+        }
+
+    def past_limit(self, error: str | None) -> "CompiledRule":
+        """This rule as it is past its limit, or with a limit that could not be checked."""
+        rule = copy.copy(self)
+        rule.effect = self.spec.past_limit
+        rule.rank = (-self.priority, -STRICTNESS[rule.effect], True, self.spec.id)  # a plain rule is the better reason
+        if error:
+            rule.decision = Decision(rule.effect, "rule_error", self.spec.id, rule.error_message(error))
+        else:
+            message = f'This call would pass the limit of the rule "{self.spec.id}", which is {self.limit}.'
+            rule.decision = Decision(rule.effect, "rule", self.spec.id, message)
+        return rule
 
     def test(self, variables: Variables, bound: Bound | None) -> bool | str:
         """`when && !unless`: True, False, or the cause of there being no answer."""

@@ -1,12 +1,12 @@
 """The answers that a policy gives."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from policy_rules.spec import Effect
 from policy_rules.terms import Terms
 
-Reason = Literal["rule", "mode", "risk_default", "agent_tightened", "rule_error", "edited"]
+Reason = Literal["rule", "mode", "risk_default", "agent_tightened", "rule_error", "edited", "grant", "tool_changed"]
 
 STRICTNESS: dict[Effect, int] = {"allow": 0, "review": 1, "deny": 2}
 
@@ -28,3 +28,20 @@ class Refusal:
 
     reason: Literal["invalid_arguments", "own_files"]
     message: str
+
+
+class Offer(NamedTuple):
+    """The grant that a reviewer may give with their approval of a call."""
+
+    rule: str
+    same: dict[str, Any]  # the value of each expression
+    max: float
+
+
+TOOL_CHANGED = Decision(
+    "deny", "tool_changed", None, "This tool is new or has changed, and no reviewer has accepted it."
+)
+
+
+def granted(rule: str) -> Decision:
+    return Decision("allow", "grant", rule, "A reviewer has allowed calls like this one for now.")

@@ -26,6 +26,7 @@ VARIABLES = {
     "facts": _T.Map(_T.STRING, _T.DYN),
     "paths": _T.List(_T.STRING),
     "recipients": _T.List(_T.STRING),
+    "seen": _T.List(_T.STRING),
     "workspace": _T.STRING,
     "agent": _T.STRING,
     "tool": _T.STRING,

@@ -19,6 +19,7 @@ CONSTANTS = frozenset({"agent", "tool", "risk"})
 BEFORE_PATHS = CONSTANTS | {"input", "workspace"}
 BEFORE_FACTS = BEFORE_PATHS | {"paths", "recipients"}
 WITH_FACTS = BEFORE_FACTS | {"facts"}
+WITH_SEEN = WITH_FACTS | {"seen"}
 WITH_ITEM = BEFORE_FACTS | {"item"}
 WITH_RESULT = BEFORE_FACTS | {"result"}
 
@@ -37,7 +38,7 @@ class Expression:
         self.variables = frozenset(read.path[0] for read in self.reads)
         self._selection = syntax.selection_of(self.reads)
         self._path = syntax.plain_path(tree) if self.reads else None
-        self._words = {node.value for node in tree.walk() if isinstance(node.value, str)}
+        self.words = {node.value for node in tree.walk() if isinstance(node.value, str)}
 
     @property
     def field(self) -> str | None:
@@ -75,7 +76,7 @@ class Expression:
         if detail.startswith(helpers.MARK):
             return detail.removeprefix(helpers.MARK)
         if key := re.match(r'Key not found in map : "?(.*?)"?$', detail):
-            return f'the field "{key[1]}" is missing' if key[1] in self._words else "a field is missing"
+            return f'the field "{key[1]}" is missing' if key[1] in self.words else "a field is missing"
         if call := re.match(r"No matching overloads found : ([^\s(]+)(\([\w, ]*\))$", detail):
             kinds = re.sub(r"u?int64|double", "number", call[2]).replace("null_type", "null")
             return f"{call[1].replace('@write', 'string').strip('_@')} cannot take {kinds}"

@@ -39,6 +39,7 @@ def lint(policy: Policy, listings: Listings) -> list[Problem]:
         *_unclassified(policy, live),
         *_unmatched(policy, [*live, *methods], unlisted, applies_to),
         *_people(spec),
+        *_unknown_labels(policy),
         *_quorums(spec, plans),
         *_outranked_denials(plans),
         *_undeclared(policy, applies_to),
@@ -46,6 +47,18 @@ def lint(policy: Policy, listings: Listings) -> list[Problem]:
         *schema_problems(policy, live, listings.keys() - unlisted, plans, applies_to),
     ]
     return list(dict.fromkeys(problems))
+
+
+def _unknown_labels(policy: Policy) -> Iterator[Problem]:
+    """A misspelt label is never seen, and the rule that waits for it never fires."""
+    labels = {label for entry in policy.spec.tools.values() for label in entry.labels}
+    for rule in policy.rules:
+        misspelt = [word for word in rule.words - labels if get_close_matches(word, labels, cutoff=0.8)]
+        if "seen" in rule.variables and (misspelt or not labels):
+            cause = f'the label "{misspelt[0]}"' if misspelt else "any `labels`"
+            yield Problem(
+                rule.condition_path, f'the rule "{rule.spec.id}" reads seen, but no tool has {cause}', warning=True
+            )
 
 
 def _may_belong(pattern: str, upstream: str) -> bool:

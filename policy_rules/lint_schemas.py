@@ -46,6 +46,10 @@ def schema_problems(
     for rule, tools in applies_to.items():
         known = {key: shapes[key] for key in tools if key in shapes}
         yield from _reads(rule.reads, known, rule.condition_path, f'the rule "{rule.spec.id}"')
+        if rule.limit:
+            yield from _reads(rule.limit.reads, known, (*rule.path, "limit"), f'the limit of "{rule.spec.id}"')
+        for same in rule.same.values():
+            yield from _reads(same.reads, known, (*rule.path, "grant"), f'the grant of "{rule.spec.id}"')
     for path, expression in policy.expressions.items():
         if path[0] == "tools":
             yield from _reads(expression.reads, by_entry.get(str(path[1]), {}), path, dotted(path[2:]))

@@ -1,22 +1,26 @@
 """The policy for one agent and one tool, and the decision on a call."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any, Literal
 
 from policy_rules.compiled import CompiledEntry, CompiledRule, digest
-from policy_rules.decision import STRICTNESS, Decision, Refusal
+from policy_rules.decision import STRICTNESS, Decision, Offer, Refusal
 from policy_rules.errors import ExpressionError
 from policy_rules.expressions import CONSTANTS, Bound, Variables, bind
 from policy_rules.facts import FactPlan, variables_of
 from policy_rules.globs import matches
+from policy_rules.limits import Charge
 from policy_rules.scope import Resolver, Scope, UnfitArgument, lexical, paths_in, recipients_in
 from policy_rules.spec import PolicySpec, ToolEntry
 from policy_rules.syntax import selection_of
 from policy_rules.terms import Terms
-from policy_rules.values import Selection
+from policy_rules.values import Selection, as_key
 
+Used = Mapping[str, Decimal]  # of each rule's limit, in the bucket that this call falls in
+_UNUSED: Used = MappingProxyType({})
 _TIGHTENED = {
     "review": Decision("review", "agent_tightened", None, "This agent's calls to this tool need a review."),
     "deny": Decision("deny", "agent_tightened", None, "This agent may not use this tool."),
@@ -42,6 +46,10 @@ class Plan:
         floors = {effect for glob, effect in spec.agents[agent].tighten.items() if matches(glob, tool)}
         self.tightened = bool(floors)
         self._floor = _TIGHTENED["deny" if "deny" in floors else "review"] if floors else None
+        self._limited = [rule for rule in rules if rule.limit]
+        self.reads_seen = any("seen" in rule.variables for rule in rules)
+        # Whether a call reads or leaves something that other calls' decisions depend on.
+        self.has_history = bool(self._limited or self.reads_seen or self.entry.labels)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,32 +73,57 @@ class Plan:
             return Refusal("invalid_arguments", str(error))
         return scope
 
-    def decide(self, scope: Scope, facts: dict[str, Any]) -> Decision:
+    def decide(self, scope: Scope, facts: dict[str, Any], used: Used = _UNUSED) -> Decision:
         if not self.rules and not self._floor and self._default.effect == "allow":
             return self._default
         variables = self._variables(scope, facts)
         bound = self._bind(variables)
-        decision = self._by_rules(variables, bound)
+        rules = self._standing(variables, bound, used) if self._limited else self.rules
+        decision = self._by_rules(rules, variables, bound)
         if self._floor and STRICTNESS[self._floor.effect] > STRICTNESS[decision.effect]:
             decision = self._floor
         if decision.effect != "review":
             return decision
-        return Decision("review", decision.reason, decision.rule, decision.message, self._terms(variables, bound))
+        return Decision(
+            "review", decision.reason, decision.rule, decision.message, self._terms(rules, variables, bound)
+        )
+
+    def charges(self, scope: Scope, facts: dict[str, Any]) -> list[Charge]:
+        """What the call adds to the limit of each rule that matches it, whichever rule decides."""
+        variables = self._variables(scope, facts)
+        return [charge for _, charge in self._charges(variables, None) if isinstance(charge, Charge)]
+
+    def offer(self, scope: Scope, facts: dict[str, Any], used: Used = _UNUSED) -> Offer | None:
+        """A grant is possible only where one rule that opts in, and nothing else, is why one person must look."""
+        if self._floor or self.entry.effective_mode == "always" or not any(rule.spec.grant for rule in self.rules):
+            return None
+        decision, variables = self.decide(scope, facts, used), self._variables(scope, facts)
+        rules = self._standing(variables, None, used)
+        asking = [rule for rule in rules if rule.effect == "review" and rule.test(variables, None) is not False]
+        if len(asking) != 1 or decision.terms is None or any(demand.quorum > 1 for demand in decision.terms.demands):
+            return None
+        (rule,) = asking
+        if not rule.spec.grant or (decision.reason, decision.rule) != ("rule", rule.spec.id):
+            return None
+        try:
+            same = {source: expression.value(variables) for source, expression in rule.same.items()}
+        except ExpressionError:
+            return None
+        return Offer(rule.spec.id, same, rule.spec.grant.max)
 
     def denial_without_facts(self, scope: Scope) -> Decision | None:
         variables = variables_of(scope, self._constants)
         return self._certain_denial(variables, self._bind(variables))
 
-    def terms(self, scope: Scope, facts: dict[str, Any]) -> Terms:
+    def terms(self, scope: Scope, facts: dict[str, Any], used: Used = _UNUSED) -> Terms:
         variables = self._variables(scope, facts)
-        return self._terms(variables, self._bind(variables))
+        bound = self._bind(variables)
+        return self._terms(self._standing(variables, bound, used), variables, bound)
 
     def subject(self, scope: Scope) -> str | None:
         """Raises ExpressionError."""
         value = self._entry.subject.value(variables_of(scope, self._constants)) if self._entry.subject else None
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)  # 42 and 42.0 are one subject, and must wait for the same claim
-        return value if value is None or isinstance(value, str) else json.dumps(value, sort_keys=True)
+        return None if value is None else as_key(value)
 
     def compare(self, scope: Scope, facts: dict[str, Any]) -> list[dict[str, Any]]:
         variables = self._variables(scope, facts)
@@ -114,10 +147,25 @@ class Plan:
         failed = failed_when.test(variables) if failed_when else False
         return "failed" if failed is True else "succeeded" if failed is False else "unknown"
 
-    def _by_rules(self, variables: Variables, bound: Bound | None) -> Decision:
+    def _charges(self, variables: Variables, bound: Bound | None) -> Iterator[tuple[CompiledRule, Charge | str]]:
+        for rule in self._limited:
+            answer = rule.test(variables, bound)
+            if rule.limit and (answer is True or (answer is not False and rule.effect != "allow")):
+                yield rule, rule.limit.charge(variables)
+
+    def _standing(self, variables: Variables, bound: Bound | None, used: Used) -> Sequence[CompiledRule]:
+        """The rules in rank, each with the effect that its limit leaves it."""
+        past = {
+            rule: rule.past_limit(charge if isinstance(charge, str) else None)
+            for rule, charge in self._charges(variables, bound)
+            if isinstance(charge, str) or not charge.fits(used.get(charge.rule, Decimal(0)))
+        }
+        return sorted((past.get(rule, rule) for rule in self.rules), key=lambda rule: rule.rank) if past else self.rules
+
+    def _by_rules(self, rules: Sequence[CompiledRule], variables: Variables, bound: Bound | None) -> Decision:
         decision = self._default
         errors: list[tuple[CompiledRule, str]] = []
-        for rule in self.rules:
+        for rule in rules:
             answer = rule.test(variables, bound)
             if answer is True:
                 decision = rule.decision  # the rules are ranked, so the first match outranks or outdoes the rest
@@ -133,10 +181,11 @@ class Plan:
                 decision = Decision(effect, "rule_error", rule.spec.id, rule.error_message(cause))
         return decision
 
-    def _terms(self, variables: Variables, bound: Bound | None) -> Terms:
+    def _terms(self, rules: Sequence[CompiledRule], variables: Variables, bound: Bound | None) -> Terms:
         # A rule that cannot be evaluated keeps its terms, or leaving out an argument would lower the quorum.
-        rules = (rule for rule in self.rules if rule.spec.review and rule.test(variables, bound) is not False)
-        return Terms.stated([self.entry.review, *(rule.spec.review for rule in rules)])
+        stating = (rule for rule in rules if rule.spec.review and rule.effect != "allow")
+        reviews = (rule.spec.review for rule in stating if rule.test(variables, bound) is not False)
+        return Terms.stated([self.entry.review, *reviews])
 
     def _certain_denial(self, known: Variables, bound: Bound | None) -> Decision | None:
         """A deny that holds whatever the variables missing from `known` turn out to be."""
@@ -157,6 +206,8 @@ class Plan:
     def _variables(self, scope: Scope, facts: dict[str, Any]) -> Variables:
         variables = variables_of(scope, self._constants)
         variables["facts"] = facts
+        if self.reads_seen:
+            variables["seen"] = list(scope.seen)
         return variables
 
     @cached_property

@@ -9,7 +9,7 @@ from policy_rules.errors import KeyPath, PolicyError, Problem, suggest
 from policy_rules.expressions import Compiler
 from policy_rules.globs import GlobIndex, is_glob, literal_length, overlap
 from policy_rules.plan import Plan
-from policy_rules.spec import Effect, Mode, PolicySpec, ToolEntry
+from policy_rules.spec import Effect, Mode, PolicySpec, Rule, ToolEntry
 
 # Agents choose the tool names that are looked up, so the cache needs a bound.
 _MOST_PLANS = 16384
@@ -109,7 +109,8 @@ class Policy:
             if rule.id in ids:
                 yield Problem((*at, "id"), f'another rule has the id "{rule.id}"; give each its own')
             ids.add(rule.id)
-            if rule.review and rule.effect != "review":
+            yield from _allowance_problems(rule, at)
+            if rule.review and "review" not in (rule.effect, rule.limit and rule.past_limit):
                 yield Problem(
                     (*at, "review"), f'terms do nothing on a rule that is "{rule.effect}"; use "effect: review"'
                 )
@@ -119,12 +120,24 @@ class Policy:
             for key in rule.tool:
                 yield from _key_problems(key, (*at, "tool"))
                 entry = None if is_glob(key) else self.entry(key)
+                if entry and rule.grant and entry.effective_mode == "always":
+                    cause = f'the mode of {key} is "always", which no grant can waive'
+                    yield Problem((*at, "grant"), f'{cause}; remove the grant, or put "mode: policy" in its entry')
                 if entry and _DROPPED_BY[entry.effective_mode] == rule.effect:
                     yield Problem(
                         (*at, "tool"),
                         f'the rule "{rule.id}" can never apply, since the mode of {key} is "{entry.effective_mode}", '
                         f'which drops {rule.effect} rules; put "mode: policy" in its entry under tools',
                     )
+
+
+def _allowance_problems(rule: Rule, at: KeyPath) -> Iterator[Problem]:
+    if rule.limit and rule.effect in ("deny", rule.past_limit):
+        yield Problem((*at, "limit"), 'a limit must make its rule stricter; write "effect: allow", or "else: deny"')
+    if rule.grant and rule.effect != "review":
+        yield Problem((*at, "grant"), 'only a review can be waived by a grant; use "effect: review"')
+    if rule.grant and rule.review and (rule.review.quorum or 1) > 1:
+        yield Problem((*at, "grant"), "one person's grant cannot stand for a quorum; remove one of the two")
 
 
 def _key_problems(key: str, path: KeyPath) -> Iterator[Problem]:

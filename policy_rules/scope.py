@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
@@ -28,6 +28,7 @@ class Scope:
     paths: list[str]
     recipients: list[str]
     workspace: str
+    seen: Sequence[str] = ()
 
 
 class UnfitArgument(Exception):

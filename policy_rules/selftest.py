@@ -1,23 +1,27 @@
 """A policy's own `tests`. Paths are only normalised here, so that no file on disk can fail a load."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from decimal import Decimal
 
 from policy_rules.decision import Refusal
 from policy_rules.errors import Problem, suggest
 from policy_rules.policy import Policy
 from policy_rules.spec import PolicyTest
+from policy_rules.supposing import Supposed, suppose
 
 
-def failed_tests(policy: Policy) -> Iterator[Problem]:
+def failed_tests(policy: Policy, unpinned: Collection[str] = ()) -> Iterator[Problem]:
+    """`unpinned` names the upstreams whose tools may change."""
     for index, test in enumerate(policy.spec.tests):
         for agent in [test.agent] if test.agent else policy.spec.agents:
-            if cause := _failure(policy, test, agent):
+            if cause := _failure(policy, test, agent, pinned=test.tool.partition(".")[0] not in unpinned):
                 name = f'"{test.name}"' if test.name else f"of {test.tool}"
                 yield Problem(("tests", index), f"the test {name} fails for the agent {agent}: {cause}")
                 break
 
 
-def _failure(policy: Policy, test: PolicyTest, agent: str) -> str | None:
+def _failure(policy: Policy, test: PolicyTest, agent: str, pinned: bool) -> str | None:
     if agent not in policy.spec.agents:
         return f"there is no such agent; {suggest(agent, policy.spec.agents)}"
     plan = policy.plan(agent, test.tool)
@@ -29,11 +33,14 @@ def _failure(policy: Policy, test: PolicyTest, agent: str) -> str | None:
         got, message = {"effect": "deny", "reason": "tool_unclassified"}, "The tool has no entry."
     elif unknown := sorted(test.facts.keys() - plan.entry.facts.keys()):
         return f'the tool has no fact "{unknown[0]}"; {suggest(unknown[0], plan.entry.facts)}'
+    elif unknown := sorted(test.used.keys() - (limited := {rule.spec.id for rule in plan.rules if rule.limit})):
+        return f'no rule "{unknown[0]}" with a limit applies to the tool; {suggest(unknown[0], limited)}'
     elif isinstance(scope := plan.scope(test.input, test.workspace), Refusal):
         got, message = {"effect": "deny", "reason": scope.reason}, scope.message
     else:
-        facts = {fact.name: None for fact in plan.facts if fact.optional} | test.facts
-        decision = plan.denial_without_facts(scope) or plan.decide(scope, facts)
+        used = {rule: Decimal(str(amount)) for rule, amount in test.used.items()}
+        given = Supposed(test.facts, used, test.granted, test.changed and pinned)
+        decision = suppose(plan, replace(scope, seen=test.seen), given)
         quorum = max(demand.quorum for demand in decision.terms.demands) if decision.terms else None
         got = {"effect": decision.effect, "reason": decision.reason, "rule": decision.rule, "quorum": quorum}
         message = decision.message

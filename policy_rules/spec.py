@@ -24,6 +24,21 @@ class Review(Section):
     send: Send | None = Field(default=None, description="Send when the agent comes back (the default), or on approval.")
 
 
+class Limit(Section):
+    max: Annotated[int | float, Field(ge=0, le=10**14)] = Field(description="The most that the window may hold.")
+    sum: Text | None = Field(default=None, description="An expression for a call's amount. Default: each counts as 1.")
+    window: Annotated[Duration, Field(gt=0)] = Field(default=86_400.0, description="How long an amount counts.")
+    per: Text = Field(default="agent", description="An expression: each of its values has the limit to itself.")
+    else_: Literal["review", "deny"] | None = Field(
+        default=None, alias="else", description="The rule's effect past the limit. Default: one step stricter."
+    )
+
+
+class Grant(Section):
+    max: Annotated[Duration, Field(gt=0)] = Field(description="The longest that a reviewer may allow like calls for.")
+    same: OneOrMany[Text] = Field(default=(), description="Expressions whose values a like call must share.")
+
+
 class Fact(Section):
     tool: Key = Field(description="The read tool to call, as <upstream>.<tool>.")
     input: dict[str, Text] = Field(default={}, description="That tool's arguments, each an expression.")
@@ -69,8 +84,8 @@ class ToolEntry(Section):
     unknown_when: Text | None = Field(
         default=None, description="A condition on `result` that means the effect is unknown."
     )
-    labels: OneOrMany[Literal["untrusted"]] = Field(
-        default=(), description="`untrusted` marks this tool's text on cards."
+    labels: OneOrMany[Key] = Field(
+        default=(), description="Added to `seen` by this tool's results. `untrusted` also marks its text on cards."
     )
 
     @property
@@ -89,12 +104,19 @@ class Rule(Section):
     priority: int = Field(default=0, strict=True, description="Only the matching rules of the highest priority count.")
     reason: Text | None = Field(default=None, description="One sentence for the agent and the reviewer.")
     review: Review | None = Field(default=None, description="Terms that a review rule adds.")
+    limit: Limit | None = Field(default=None, description="How much an allow or review rule lets through.")
+    grant: Grant | None = Field(default=None, description="Lets a reviewer allow calls like the one that they approve.")
+
+    @property
+    def past_limit(self) -> Effect:
+        return (self.limit and self.limit.else_) or ("review" if self.effect == "allow" else "deny")
 
 
 class Agent(Section):
     token_sha256: TokenHash | None = Field(default=None, description="Hex SHA-256 of the agent's token; for HTTP only.")
     on_behalf_of: Key | None = Field(default=None, description="A person who may not decide on this agent's calls.")
     wait: Duration = Field(default=0.0, description="How long a held call waits for a decision before it answers.")
+    seen_per_run: bool = Field(default=False, description="`seen` has only what this run has been given.")
     max_open: int = Field(default=10_000, ge=1, description="How many of its calls may wait at once.")
     tighten: dict[Key, Literal["review", "deny"]] = Field(
         default={}, description="The least strict effect, by tool glob."
@@ -121,6 +143,12 @@ class PolicyTest(Section):
     )
     input: dict[str, Any] = Field(default={}, description="The call's arguments.")
     facts: dict[str, Any] = Field(default={}, description="The facts, as if they had been read.")
+    seen: OneOrMany[Key] = Field(default=(), description="The labels that the agent has seen.")
+    used: dict[Text, Annotated[float, Field(ge=0)]] = Field(
+        default={}, description="What is used of each rule's limit."
+    )
+    granted: bool = Field(default=False, description="A reviewer has granted calls like this, if they could.")
+    changed: bool = Field(default=False, description="The tool's definition has changed since it was pinned.")
     workspace: Text = Field(default="/workspace", description="The value of `workspace`.")
     expect: Expectation = Field(description="The decision that the policy must give.")
 

@@ -4,6 +4,7 @@ Numbers go in as doubles, so `5` and `5.0` behave alike. From 2^53, where double
 go in as integers, so that two long ids never compare equal.
 """
 
+import json
 import math
 from typing import Any
 
@@ -68,3 +69,10 @@ def to_json(value: Any) -> Any:
         # CEL maps have no order; sorting makes the same expression give the same bytes every time.
         return {key: to_json(value[key]) for key in sorted(value)}
     raise ExpressionError("the result is not a JSON value; convert it with string()")
+
+
+def as_key(value: Any) -> str:
+    """Text that is equal for values which a server would take for the same one, as 42, 42.0 and "42"."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True)

@@ -19,6 +19,10 @@ def canonical_arguments(arguments: dict[str, Any], unordered: Iterable[str]) -> 
     return arguments | lists if lists else arguments
 
 
+def canonical_call(tenant: str, agent: str, tool: str, arguments: dict[str, Any], unordered: Iterable[str]) -> bytes:
+    return canonical([tenant, agent, tool, canonical_arguments(arguments, unordered)])
+
+
 def call_key(tenant: str, agent: str, tool: str, arguments: dict[str, Any], unordered: Iterable[str] = ()) -> str:
     """Equal for identical calls, whatever their run or time."""
-    return sha256([tenant, agent, tool, canonical_arguments(arguments, unordered)])
+    return hashlib.sha256(canonical_call(tenant, agent, tool, arguments, unordered)).hexdigest()

@@ -73,10 +73,12 @@ class Journal:
         self._database = database
         self.tenant = tenant
         self.now = database.now
+        self.snapshot = database.snapshot
         self.policy = ActivePolicy("", "")
         self.pauses: dict[str, Any] = {}  # by scope
-        self.listeners: list[Callable[[Event], None]] = []  # told of each packet's event, whoever wrote it
+        self.listeners: list[Callable[[Event], None]] = []  # of all events but those of plain calls, whoever wrote them
         self.riders: list[Callable[[Transaction], Awaitable[None]]] = []  # run last in each transaction of jobs
+        self.count: Callable[[list[Event]], None] = lambda _: None  # given each group that this process commits
         self._head: Head | None = None
         self._appends: list[_Append] = []
         self._jobs: list[_Job] = []
@@ -123,6 +125,15 @@ class Journal:
             self._watchers[packet].discard(changed)
             if not self._watchers[packet]:
                 del self._watchers[packet]
+
+    @property
+    def head(self) -> Head:
+        """The newest event that this process knows of."""
+        return self._head or audit.GENESIS
+
+    async def scrub(self) -> bool:
+        async with self._lock:
+            return await self._database.scrub()
 
     async def refresh(self) -> None:
         async with self._lock:
@@ -226,8 +237,9 @@ class Journal:
         self._head = head
         for seq, append in enumerate(appends, head.seq - len(events) + 1):
             _resolve(append.done, seq)
+        self.count(events)
         for event in events:
-            if event.packet:
+            if event.packet or not event.call_key:
                 self._announce(event)
 
     async def _catch_up(self, query: Callable[[str, Sequence[object]], Awaitable[Sequence[Row]]]) -> None:
@@ -242,7 +254,8 @@ class Journal:
                 return  # after a cut, going on from the known head leaves a gap that `verify` shows
             for event, agent, tool, call_key, packet in await query(
                 """SELECT event, agent, tool, call_key, packet FROM events
-                   WHERE tenant = ? AND seq > ? AND seq <= ? AND packet IS NOT NULL ORDER BY seq""",
+                   WHERE tenant = ? AND seq > ? AND seq <= ? AND (packet IS NOT NULL OR call_key IS NULL)
+                   ORDER BY seq""",
                 [self.tenant, self._head.seq, head.seq],
             ):
                 self._announce(Event(event, agent, tool, call_key, packet=packet))

@@ -20,7 +20,7 @@ MODULES = {
     "stdio": "run",
     "serve": "run",
     "check": "policy",
-    "explain": "policy",
+    "explain": "explain",
     "pending": "review",
     "show": "review",
     "approve": "review",

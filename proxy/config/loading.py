@@ -15,6 +15,7 @@ from proxy.config.disk import OwnFiles, places
 from proxy.config.document import ConfigError, Document
 from proxy.config.preset import is_noise, preset_entries
 from proxy.config.settings import DEFAULT_STORE, Settings, parse_listen, read_settings
+from proxy.config.signing import Signing, resolve_signing
 from proxy.config.targets import TargetSpec, resolve_target
 from proxy.config.upstream import UpstreamSpec, expand, from_folder, resolve_upstream
 from store.database import is_postgres
@@ -45,7 +46,7 @@ def load(path: Path) -> "Config":
         config = Config(path.absolute(), document, read_settings(document.data))
     except PolicyError as error:
         raise ConfigError(document.report(error.problems)) from None
-    if failures := list(failed_tests(config.policy)):
+    if failures := list(failed_tests(config.policy, config.unpinned)):
         raise PolicyTestError(config, failures)
     return config
 
@@ -69,6 +70,10 @@ class Config:
         self.tenant = settings.tenant
         self.upstream_names = tuple(settings.upstreams)
         self.notify = settings.notify
+        self.retention = settings.retention
+        self.checkpoints = settings.checkpoints
+        self.metrics = settings.metrics
+        self.unpinned = [name for name, upstream in settings.upstreams.items() if not upstream.pin]
         self._upstreams = settings.upstreams
         self._resolved: dict[tuple[str, str], UpstreamSpec] = {}
 
@@ -103,6 +108,13 @@ class Config:
             raise ConfigError(self.document.report(problems))
         return {name: spec for name, spec in found.items() if spec}
 
+    def signing(self) -> Signing | Problem | None:
+        """For a process that signs checkpoints. Raises ConfigError if the key or the webhook cannot be used."""
+        try:
+            return resolve_signing(self.checkpoints, self.path.parent) if self.checkpoints else None
+        except PolicyError as error:
+            raise ConfigError(self.document.report(error.problems)) from None
+
     def scope(self, plan: Plan, arguments: dict[str, Any], workspace: str) -> Scope | Refusal:
         if not plan.entry.paths:
             return plan.scope(arguments, workspace)
@@ -117,14 +129,18 @@ class Config:
 
     @cached_property
     def _own(self) -> OwnFiles:
-        return OwnFiles(str(self.path), self.local_store, self.logins)
+        named = (self.checkpoints.key, self.checkpoints.file) if self.checkpoints else ()
+        others = [from_folder(self.path.parent, file) for file in named if file]
+        return OwnFiles(str(self.path), self.local_store, self.logins, others)
 
 
 def _store_path(text: str, folder: Path) -> str:
     problems: list[Problem] = []
     text = expand(text, ("store",), None, problems)
     if ("://" in text and not is_postgres(text)) or text in ("", ":memory:"):
-        problems.append(Problem(("store",), f"the store must be a file, such as {DEFAULT_STORE}, or a postgresql:// URL"))
+        problems.append(
+            Problem(("store",), "the store must be a file or a database; write a path, or a postgresql:// URL")
+        )
     if problems:
         raise PolicyError(problems)
     return text if is_postgres(text) else from_folder(folder, text)

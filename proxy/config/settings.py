@@ -11,6 +11,7 @@ from policy_rules import KeyPath, PolicyError, PolicySpec, Problem
 from policy_rules.errors import dotted, suggest
 from policy_rules.fields import Duration, OneOrMany, Section, Text
 from proxy.config.notify import Notify
+from proxy.config.operations import Checkpoints, Metrics, Retention
 
 _EXPECTED = {
     "string_type": "must be text; put it in quotes",
@@ -101,6 +102,7 @@ class Upstream(Section):
     oauth: OAuth | None = Field(default=None, description="For `second-key login`, where the provider needs more.")
     timeout: Duration = Field(default=600.0, gt=0, description="How long the upstream may stay silent on a call.")
     idle: Duration | None = Field(default=None, gt=0, description="How long it may go unused before it is stopped.")
+    pin: bool = Field(default=True, description="Block a tool that changes or newly appears, until it is accepted.")
     prefix: Prefix | None = Field(
         default=None, description="What its tools' exposed names start with. Empty for nothing."
     )
@@ -144,6 +146,9 @@ class Settings(PolicySpec):
     )
     upstreams: dict[Name, Upstream] = Field(default={}, description="The MCP servers behind the proxy, by name.")
     notify: dict[Name, Notify] = Field(default={}, description="Where people are told of waiting packets, by name.")
+    retention: Retention = Field(default=30 * 86400.0, description='How long ended payloads are kept, or "forever".')
+    checkpoints: Checkpoints | None = Field(default=None, description="Signed heads of the audit chain.")
+    metrics: Metrics | None = Field(default=None, description="Who may scrape /metrics, beside the reviewers.")
 
 
 def read_settings(data: dict[str, Any]) -> Settings:
@@ -154,6 +159,10 @@ def read_settings(data: dict[str, Any]) -> Settings:
         raise PolicyError(_problems(error)) from None
     if blanks := list(_blanks(settings, ())):
         raise PolicyError(blanks)
+    hashes = [it.token_sha256 for people in (settings.agents, settings.reviewers) for it in people.values()]
+    if settings.metrics and settings.metrics.token_sha256 in hashes:
+        message = "an agent or a reviewer has the same token; make another with `second-key token`"
+        raise PolicyError([Problem(("metrics", "token_sha256"), message)])
     return settings
 
 

@@ -33,6 +33,7 @@ class UpstreamSpec:
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     timeout: float = 600.0
     idle: float | None = None
+    pin: bool = True
     prefix: str | None = None
     relay: tuple[Literal["sampling", "roots"], ...] = ()
     oauth: OAuthSpec | None = None  # set wherever a login could be used
@@ -86,6 +87,7 @@ def resolve_upstream(name: str, upstream: Upstream, folder: Path, workspace: str
         headers=tuple((key, fill(text, "headers", key)) for key, text in sorted(upstream.headers.items())),
         timeout=upstream.timeout,
         idle=upstream.idle,
+        pin=upstream.pin,
         prefix=upstream.prefix,
         relay=upstream.relay,
     )

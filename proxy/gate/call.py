@@ -1,16 +1,20 @@
 """The values that travel through the gate."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from policy_rules import Decision, Plan, Scope
 from proxy.config import Config
 from proxy.gate.live import LivePolicy
+from proxy.observe.meters import Meters
 from proxy.upstreams.pool import Pool
 from proxy.upstreams.tool import Tool
 from proxy.upstreams.upstream import Upstream
 from proxy.wire.messages import Json
 from store.journal import Journal
+
+if TYPE_CHECKING:
+    from proxy.observe.tracing import Tracing
 
 
 class Parts(NamedTuple):
@@ -19,6 +23,8 @@ class Parts(NamedTuple):
     journal: Journal
     live: LivePolicy
     pool: Pool
+    meters: Meters
+    tracing: "Tracing | None" = None
 
 
 @dataclass(slots=True)
@@ -40,6 +46,7 @@ class Judgement:
     scope: Scope
     facts: Json
     decision: Decision
+    final: bool = False  # it is denied whatever the facts and the history say, so neither was read
 
 
 @dataclass(frozen=True, slots=True)

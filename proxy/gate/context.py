@@ -7,8 +7,9 @@ from mcp_types import INVALID_PARAMS
 
 from policy_rules import Scope
 from proxy.gate import replies
-from proxy.gate.admit import Gate, Held
+from proxy.gate.admit import Gate
 from proxy.gate.call import UNCLASSIFIED, Blocked, Call, Parts
+from proxy.gate.entry import Held
 from proxy.gate.forward import Forwarder
 from proxy.upstreams.listing import PROMPTS, Kind
 from proxy.upstreams.resources import owner_of
@@ -70,7 +71,7 @@ class Context:
             await self._gate.refuse(request.agent, READ, UNCLASSIFIED)
             return failure(RESOURCE_NOT_FOUND, "Resource not found", {"uri": uri})
         return await self._admit(
-            request, run, upstream, Tool(upstream.name, {"name": READ}), params, lambda: act(upstream)
+            request, run, upstream, Tool(upstream.name, {"name": READ}, accepted=True), params, lambda: act(upstream)
         )
 
     def may_read(self, agent: str, upstream: str, uri: str) -> bool:
@@ -107,7 +108,9 @@ class Context:
         # As a schema, so that the gate refuses an argument which differs from a declared one only by case.
         names = [it.get("name") for it in declared if isinstance(it, dict)] if isinstance(declared, list) else []
         arguments = {"type": ["object", "null"], "properties": {name: {} for name in names if isinstance(name, str)}}
-        tool = Tool(prompt.upstream.name, {"name": GET, "inputSchema": {"properties": {"arguments": arguments}}})
+        tool = Tool(
+            prompt.upstream.name, {"name": GET, "inputSchema": {"properties": {"arguments": arguments}}}, accepted=True
+        )
         forward = partial(self._forwarder.forward, request, prompt.upstream, sent)
         return await self._admit(request, run, prompt.upstream, tool, judged, forward)
 

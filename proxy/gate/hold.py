@@ -4,6 +4,7 @@ from typing import Any
 
 from policy_rules import ExpressionError, Terms
 from proxy.gate.call import Call, Judgement
+from proxy.gate.history import Ruling, spend
 from proxy.upstreams.tool import fingerprint
 from store import packets
 from store.canonical import call_key, sha256
@@ -15,7 +16,7 @@ from store.payloads import Payload
 async def hold(
     tx: Transaction,
     call: Call,
-    judgement: Judgement,
+    ruling: Ruling,
     terms: Terms,
     *,
     earlier: str | None,
@@ -23,6 +24,7 @@ async def hold(
     expires_at: int | None = None,
     **context: Any,
 ) -> Packet:
+    judgement = ruling.judgement
     plan, decision = judgement.plan, judgement.decision
     subject = _subject(judgement)
     unordered = list(plan.entry.unordered)
@@ -51,8 +53,10 @@ async def hold(
         reason=decision.reason,
         detail={"rule": decision.rule} if decision.rule else {},
     )
-    shown = _context(call, judgement, subject) | context
-    return await packets.create(tx, draft, Payload(call.arguments, judgement.facts, shown))
+    shown = _context(call, judgement, subject) | ruling.shown(call) | context
+    packet = await packets.create(tx, draft, Payload(call.arguments, judgement.facts, shown))
+    await spend(tx, call, ruling, packet)
+    return packet
 
 
 def _subject(judgement: Judgement) -> str | None:
@@ -79,5 +83,6 @@ def _context(call: Call, judgement: Judgement, subject: str | None) -> dict[str,
             for fact, entry in sources
         },
         "definition": call.tool.definition,
+        "labels": list(plan.entry.labels),
         "edited": [],
     }

@@ -20,7 +20,7 @@ async def judge(parts: Parts, config: Config, plan: Plan, call: Call) -> Judgeme
     if not plan.facts:
         return Judgement(config, plan, scope, {}, plan.decide(scope, {}))
     if denial := plan.denial_without_facts(scope):
-        return Judgement(config, plan, scope, {}, denial)
+        return Judgement(config, plan, scope, {}, denial, final=True)
     facts = await FactReader(parts, config, call.agent, scope).read(plan.facts)
     if isinstance(facts, Blocked):
         return facts

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from proxy.config import Config, ConfigError, load
-from store import packets, policies, queries
+from store import grants, packets, policies, queries
 from store.audit import Event
 from store.database import StoreError
 from store.journal import ActivePolicy, Journal, Transaction
@@ -110,3 +110,7 @@ async def _void_outdated(tx: Transaction, config: Config) -> None:
             packet = await packets.current(tx, packet_id)
             if packet.state is not State.EXPIRED:
                 await packets.move(tx, packet, State.APPROVAL_INVALID, "policy_changed")
+    for grant in await grants.in_force(tx, tx.now):
+        plan = config.policy.plan(grant.agent, grant.tool)
+        if plan is None or plan.fingerprint != grant.policy_fingerprint:
+            await grants.end(tx, grant, "policy_changed")

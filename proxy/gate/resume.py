@@ -11,7 +11,7 @@ from proxy.gate import idempotency
 from proxy.gate.call import STORE_UNAVAILABLE, Blocked, Parts
 from proxy.gate.send import RESEND_REFUSED, Sender, Turn
 from proxy.wire.messages import Json
-from store import packets, payloads, queries
+from store import packets, payloads, queries, seen
 from store.database import StoreError
 from store.packets import Packet
 from store.states import ENDED, State
@@ -84,6 +84,8 @@ class Resumer:
             can_resend = collect and obstacle is not RESEND_REFUSED and await self._resendable(packet)
             return Standing(packet, context, obstacle=obstacle, can_resend=can_resend)
         reply = await payloads.result(self._journal, packet.id)
+        if reply and (labels := context.get("labels")):
+            await self._journal.write(lambda tx: seen.add(tx, packet.agent, packet.run, packet.tool, labels))
         if collect and packet.collected_at is None:
             with suppress(StoreError):  # uncollected, it is only given once more
                 await self._journal.write(lambda tx: packets.collect(tx, packet))

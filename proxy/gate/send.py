@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from policy_rules import Plan, Scope
@@ -13,6 +14,7 @@ from proxy.gate import idempotency
 from proxy.gate.call import PAUSED, POLICY_STALE, STORE_UNAVAILABLE, Blocked, Parts, unavailable
 from proxy.gate.checks import Invalid, check_digest, check_facts, check_policy, check_tool
 from proxy.gate.facts import FactReader
+from proxy.gate.history import sights_of, with_seen
 from proxy.gate.results import outcome_of, without_own_keys
 from proxy.gate.settle import release, settle
 from proxy.upstreams.tool import Tool
@@ -111,6 +113,9 @@ class Sender:
         if isinstance(ruling, Invalid):
             return ruling
         plan, scope = ruling
+        if plan.reads_seen:
+            sights = await self._journal.write(lambda tx: sights_of(tx, config, packet.agent, packet.run))
+            scope = with_seen(scope, sights)
         resend = packet.state is State.EFFECT_UNKNOWN
         if resend and not idempotency.honoured(plan, payload.context["definition"]):
             return Invalid("no_idempotency_key", {})
@@ -150,10 +155,13 @@ class Sender:
             return invalid
         arguments = idempotency.with_key(checked.plan, checked.payload.arguments, claimed.id)
         # With no caller and no capabilities, the upstream has no way to ask for more than was reviewed.
-        params = {"name": tool.name, "arguments": arguments}
-        outbound = Outbound("tools/call", params, headers=tool.headers(arguments), fresh=True)
-        request = asyncio.ensure_future(connection.request(outbound, upstream.spec.timeout + LATE_REPLY_SECONDS))
-        await asyncio.wait([request], timeout=upstream.spec.timeout)
+        tracing, started = self._parts.tracing, perf_counter()
+        with tracing.sending("tools/call", upstream.name, claimed.id) if tracing else nullcontext() as trace:
+            params = {"name": tool.name, "arguments": arguments} | ({"_meta": trace} if trace else {})
+            outbound = Outbound("tools/call", params, headers=tool.headers(arguments), fresh=True)
+            request = asyncio.ensure_future(connection.request(outbound, upstream.spec.timeout + LATE_REPLY_SECONDS))
+            await asyncio.wait([request], timeout=upstream.spec.timeout)
+        self._parts.meters.latency[upstream.name].add(perf_counter() - started)
         if not request.done():
             await self._record(lambda tx: settle(tx, claimed, State.EFFECT_UNKNOWN, "timeout"))
             self._listen(self._late(claimed, checked, request))
@@ -163,7 +171,8 @@ class Sender:
         except NotSent as error:
             return unavailable(upstream.name, error)
         except Lost as lost:
-            log.warning("packet %s has no reply from %s: %s", claimed.id, upstream.name, lost)
+            about = {"packet": claimed.id, "upstream": upstream.name}
+            log.warning("packet %s has no reply from %s: %s", claimed.id, upstream.name, lost, extra=about)
             await self._record(lambda tx: settle(tx, claimed, State.EFFECT_UNKNOWN, "no_reply"))
         return None
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from mcp_types import INVALID_PARAMS
 
 from proxy.gate import approval_tools, idempotency, replies, tasks
-from proxy.gate.admit import Gate, Held
+from proxy.gate.admit import Gate
 from proxy.gate.approval_tools import ApprovalTools
 from proxy.gate.call import UNCLASSIFIED, Blocked, Call, Parts
+from proxy.gate.entry import Held
 from proxy.gate.forward import Forwarder
 from proxy.gate.replies import PacketReplies
 from proxy.gate.resume import Resumer
@@ -44,12 +45,14 @@ class Tools:
         if request.params.get("cursor"):
             return failure(INVALID_PARAMS, "This cursor is not one that Second Key gave.")
         await self._pool.roster(request.agent).gather(TOOLS)
+        for upstream in self._pool.roster(request.agent).upstreams:
+            await self._gate.pins.check(upstream)
         roster, policy = self._pool.roster(request.agent), self._live.config.policy
         tools = []
         for name, (upstream, own_name, _) in roster.listed(TOOLS).items():
             tool = upstream.tools[own_name]
             plan = policy.plan(request.agent, tool.key)
-            if plan and not plan.only_denied:
+            if plan and tool.accepted and not plan.only_denied:
                 definition = idempotency.hidden(plan, {**tool.definition, "name": name})
                 tools.append(eras.tool_for_handshake(definition) if request.session else definition)
         # In one page, since many clients never ask for a second.

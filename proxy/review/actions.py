@@ -5,10 +5,18 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 
+class Allow(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A grant, which ends with the first of these. By default it lasts as long as the policy lets it."""
+
+    seconds: float | None = None
+    count: int | None = None
+
+
 class Approve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     digest: str
     note: str | None = None
     patch: list[dict[str, Any]] | None = None
+    grant: Allow | None = None
 
 
 class Deny(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from policy_rules import Decision, Terms
 from proxy.config import Config
+from proxy.gate import history
 from proxy.gate.approvers import has_role, is_requester, quorum_met
 from proxy.gate.call import POLICY_STALE, Parts
 from proxy.gate.hold import hold
 from proxy.gate.running import open_parts
-from proxy.review import limits
+from proxy.review import granting, limits
 from proxy.review.actions import Action, Approve, Cancel, Deny, Rejection, Resolve
 from proxy.review.edits import Edit, prepare
 from store import packets, queries, votes
@@ -36,6 +37,7 @@ class Desk:
         self.journal = parts.journal
         self.live = parts.live
         self.pool = parts.pool
+        self.meters = parts.meters
 
     def objection(self, reviewer: str, packet: Packet, action: Action) -> Rejection | None:
         """Why `decide` would refuse this as things stand, so that an interface need not offer it."""
@@ -106,22 +108,33 @@ async def _apply(
         case Resolve():
             state = State(f"effect_{action.outcome}")
             return await packets.move(tx, packet, state, "reviewer_resolved", reviewer, note=action.note)
-    voted_on = await _supersede(tx, packet, reviewer, edit) if edit else packet
-    return voted_on if isinstance(voted_on, Rejection) else await _vote(tx, config, voted_on, reviewer, action.note)
+    if action.grant and (objection := await granting.objection(tx, config, packet, reviewer, action)):
+        return objection
+    outcome = await _supersede(tx, packet, reviewer, edit) if edit else packet
+    if isinstance(outcome, Packet):
+        outcome = await _vote(tx, config, outcome, reviewer, action.note)
+    if action.grant and isinstance(outcome, Packet):
+        await granting.give(tx, outcome, reviewer, action)
+    return outcome
 
 
 async def _supersede(tx: Transaction, packet: Packet, reviewer: str, edit: Edit) -> Packet | Rejection:
     if twin := await queries.open_duplicate(tx, edit.call_key, packet.run):
         return Rejection(422, "duplicate_call", f"The edited call is the same as the open packet {twin.id}.")
-    judgement, successor = edit.judgement, packets.new_id()
-    terms = Terms.from_json(packet.terms).merge(judgement.plan.terms(judgement.scope, judgement.facts))
+    ruling = await history.rule(tx, edit.call, edit.judgement, replacing=packet.id)
+    judgement, successor = ruling.judgement, packets.new_id()
+    if judgement.decision.effect == "deny":
+        return Rejection(
+            422, judgement.decision.reason, f"The policy denies the edited call. {judgement.decision.message}"
+        )
+    terms = Terms.from_json(packet.terms).merge(judgement.plan.terms(judgement.scope, judgement.facts, ruling.used))
     if judgement.decision.effect == "allow":
-        judgement = replace(judgement, decision=_EDITED)
+        ruling = ruling._replace(judgement=replace(judgement, decision=_EDITED))
     await packets.move(tx, packet, State.SUPERSEDED, "edited", reviewer, successor=successor)
     return await hold(
         tx,
         edit.call,
-        judgement,
+        ruling,
         terms,
         earlier=packet.id,
         packet_id=successor,

@@ -55,8 +55,6 @@ async def prepare(parts: Parts, config: Config, packet: Packet, patch: list[dict
     verdict = await judge(parts, config, plan, call)
     if isinstance(verdict, Blocked):
         return Rejection(422, verdict.reason, verdict.message)
-    if verdict.decision.effect == "deny":
-        return Rejection(422, verdict.decision.reason, f"The policy denies the edited call. {verdict.decision.message}")
     return Edit(call, key, verdict, _differences(await _asked_for(parts.journal, packet, payload), arguments, []))
 
 

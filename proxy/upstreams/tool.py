@@ -10,12 +10,17 @@ from store.canonical import sha256
 
 
 class Tool:
-    def __init__(self, upstream: str, definition: Json) -> None:
+    def __init__(self, upstream: str, definition: Json, *, accepted: bool = False) -> None:
         self.upstream = upstream
         self.name: str = definition["name"]
         self.key = f"{upstream}.{self.name}"
         self.definition = definition
         self.schema = ArgumentSchema(definition.get("inputSchema", {}))
+        self.accepted = accepted  # once the gate has found this definition among the tool's pins
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(self.definition)
 
     @cached_property
     def mirrored(self) -> dict[tuple[str, ...], str]:

@@ -7,7 +7,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from proxy.cli.policy import check, explain
+from proxy.cli.explain import explain
+from proxy.cli.policy import check
 
 BEACON = (Path(__file__).parents[2] / "config.yaml").read_text()
 PROPOSE = "ads.propose_budget_change"
@@ -67,8 +68,8 @@ def test_check_exits_1_for_a_finding_and_2_for_a_bad_file(cli, old, new, code, e
         (["ads.get_campaign", '{"campaign_id": "cmp_42"}'], ("allow", "mode", None, [])),
         (["ads.publish_campaign"], ("deny", "rule", "no-publishing", [])),
         (["ads.unknown"], ("deny", "tool_unclassified", None, [])),
-        ([PROPOSE, CHANGE], ("deny", "rule_error", "budget-step", ["budget", "evidence"])),
-        ([PROPOSE, CHANGE, "--facts", '{"budget": 1000}'], ("review", "mode", None, ["evidence"])),
+        ([PROPOSE, CHANGE], ("deny", "rule_error", "budget-drift", ["budget", "evidence"])),
+        ([PROPOSE, CHANGE, "--facts", '{"budget": 1000}'], ("review", "rule", "budget-drift", ["evidence"])),
     ],
 )
 def test_explain_gives_the_decision_and_starts_nothing(cli, tmp_path, arguments, expected):

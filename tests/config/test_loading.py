@@ -28,14 +28,14 @@ def loaded(tmp_path):
         (RULE, 4, 'has no "effect"', "add it"),
         (RULE + "    effect: allow\n    when:", 6, '"when" has no value', "remove the key"),
         (RULE + "    effect: allow\n    tool: []", 6, "tool is empty", "give it a value"),
-        (DENY + "    limit: 5", 6, 'unknown key "limit"', "use one of"),
+        (DENY + "    quota: 5", 6, 'unknown key "quota"', "use one of"),
         (DENY + "    effect: allow", 6, 'duplicate key "effect"', "line 5"),
         (DENY + "    tool: a.t, a.u", 6, "tool is not valid", "in brackets"),
         (DENY + "    tool: a.t\u00a0", 6, "invisible character", "type it again"),
         (DENY + "    tool: a__t", 6, "not a tool key", "<upstream>.<tool>"),
         (DENY + "    agent: defualt", 6, "unknown agent", 'did you mean "default"?'),
         (DENY + "    when: inptu.a > 1", 6, 'unknown name "inptu"', 'did you mean "input"?'),
-        (DENY + "    when: size(seen) > 0", 6, 'unknown name "seen"', "input.seen"),
+        (DENY + "    when: size(heard) > 0", 6, 'unknown name "heard"', "input.heard"),
         (DENY + "    when: result.ok", 6, "result has no value here", "use agent"),
         (DENY + "    when: input.a >", 6, "Syntax error", "write CEL"),
         (DENY + "    when: input.a * 2", 6, "not true or false", "compare it"),
@@ -47,7 +47,8 @@ def loaded(tmp_path):
         (DENY + "  - {id: r, effect: deny}", 6, "another rule has the id", "its own"),
         (DENY.replace("write", "destructive").replace("deny", "allow") + "    tool: a.t", 6, "never", "mode: policy"),
         ("tools:\n  a.t: {risk: write, mode: never}", 2, "for read tools", "mode: policy"),
-        ("tools:\n  a.t: {risk: read, labels: [private]}", 2, 'cannot be "private"', "untrusted"),
+        (DENY + "    limit: {max: 5}", 6, "stricter", "effect: allow"),
+        (DENY + "    grant: {max: 1h}", 6, "only a review", "effect: review"),
         ("tools:\n  a.t: {risk: read, review: {expires: soon}}", 2, "expires is not valid", "30m"),
         ("tools:\n  a.t: {risk: read, review: {quorum: 0}}", 2, "quorum is not valid", "equal to 1"),
         ("tools:\n  a.t: {risk: read, review: {qorum: 2}}", 2, "unknown key", '"quorum"'),
@@ -62,7 +63,7 @@ def loaded(tmp_path):
         ("upstreams:\n  a: {command: x, url: y}", 2, "a is not valid", "either"),
         ("upstreams:\n  a: {command: x, headers: {a: b}}", 2, "does nothing", "remove it"),
         ("upstreams:\n  a: {command: x, args: -y}", 2, "must be a list", "[a, b]"),
-        ("\nstore: postgresql://me:hunter2@db/x", 2, "SQLite", "write a path"),
+        ("\nstore: mysql://me:hunter2@db/x", 2, "must be a file", "postgresql://"),
         ("listen: 8787", 1, "listen is not valid", "host:port"),
         ("tools:\n\ta.t: {}", 2, "not valid YAML", "indent with spaces"),
         ("tenant:\u00a0a\nstore: b", 2, "not valid YAML", "no-break space"),
@@ -82,8 +83,8 @@ def test_a_bad_file_gives_file_line_cause_and_remedy(loaded, tmp_path, content, 
 
 
 def test_all_problems_are_given_in_line_order(loaded):
-    with pytest.raises(ConfigError, match=r'1: unknown key "notify".*\n.*:2: listen'):
-        loaded("notify: []\nlisten: x")
+    with pytest.raises(ConfigError, match=r'1: unknown key "alerts".*\n.*:2: listen'):
+        loaded("alerts: []\nlisten: x")
 
 
 def test_a_missing_file_says_how_to_name_one(tmp_path):

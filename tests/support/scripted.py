@@ -27,7 +27,8 @@ class Upstream:
     @property
     def entry(self):
         """What goes under `upstreams` in a configuration."""
-        return {"url": self.url} if self.url else {"command": self.command[0], "args": self.command[1:]}
+        place = {"url": self.url} if self.url else {"command": self.command[0], "args": self.command[1:]}
+        return place | {"pin": False}  # most tests change their tools as they go
 
     def start(self):
         """Start an HTTP upstream; the proxy starts those on stdio."""

@@ -1,0 +1,111 @@
+"""The part of a decision that depends on what has happened: labels seen, limits used and grants in force.
+
+It is read and written in the transaction that records the call, so racing calls take their turns.
+"""
+
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from policy_rules import Charge, Offer, Scope, granted
+from proxy.config import Config
+from proxy.gate.call import Call, Judgement
+from proxy.upstreams.tool import fingerprint
+from store import charges, grants, seen
+from store.canonical import sha256
+from store.grants import Grant
+from store.journal import Transaction
+from store.packets import Packet
+
+
+class Ruling(NamedTuple):
+    """A judgement in the light of the store."""
+
+    judgement: Judgement
+    sights: list[seen.Sight]
+    charged: list[tuple[Charge, Decimal]]  # each with what had been used before
+    offer: Offer | None = None
+    grant: Grant | None = None
+
+    @property
+    def used(self) -> dict[str, Decimal]:
+        return {charge.rule: used for charge, used in self.charged}
+
+    def audited(self) -> dict[str, Any]:
+        limits = {charge.rule: "within" if charge.fits(used) else "past" for charge, used in self.charged}
+        detail = {"seen": self.judgement.scope.seen, "limits": limits, "grant": self.grant and self.grant.id}
+        return {key: value for key, value in detail.items() if value}
+
+    def shown(self, call: Call) -> dict[str, Any]:
+        limits = [
+            {"rule": it.rule, "amount": str(it.amount), "used": str(used), "max": str(it.max), "window": it.window}
+            for it, used in self.charged
+        ]
+        offer = self.offer and {**self.offer._asdict(), "key": _scope_key(call, self.judgement, self.offer)}
+        return {"seen": [sight._asdict() for sight in self.sights], "limits": limits, "grant": offer}
+
+
+async def rule(tx: Transaction, call: Call, judgement: Judgement, *, replacing: str = "") -> Ruling:
+    """`replacing` is the packet that an edit supersedes: its charges do not count, and no grant applies."""
+    plan, facts = judgement.plan, judgement.facts
+    if judgement.final:
+        return Ruling(judgement, [], [])
+    sights = await sights_of(tx, judgement.config, call.agent, call.run)
+    scope = with_seen(judgement.scope, sights)
+    charged = [
+        (charge, await charges.used(tx, bucket(charge), round(charge.window * 1000), but=replacing))
+        for charge in plan.charges(scope, facts)
+    ]
+    used = {charge.rule: amount for charge, amount in charged}
+    judgement = replace(judgement, scope=scope, decision=plan.decide(scope, facts, used))
+    if replacing or not (offer := plan.offer(scope, facts, used)):
+        return Ruling(judgement, sights, charged)
+    for grant in await grants.in_force(tx, tx.now, _scope_key(call, judgement, offer)):
+        if _may_still_grant(judgement, grant.reviewer):
+            return Ruling(replace(judgement, decision=granted(offer.rule)), sights, charged, offer, grant)
+    return Ruling(judgement, sights, charged, offer)
+
+
+async def spend(tx: Transaction, call: Call, ruling: Ruling, packet: Packet | None = None) -> None:
+    """Take what an allowed or held call uses. Its event must be the one that was recorded last."""
+    for charge, used in ruling.charged:
+        if packet:
+            await charges.add(tx, bucket(charge), charge.amount, packet.expires_at, packet.id, charge.fits(used))
+        else:
+            await charges.add(tx, bucket(charge), charge.amount, tx.now)
+    if ruling.grant:
+        await grants.use(tx, ruling.grant)
+    if packet is None:
+        # Before the call leaves, since its progress and its questions carry the upstream's text too.
+        await seen.add(tx, call.agent, call.run, call.tool.key, ruling.judgement.plan.entry.labels)
+
+
+async def refund(tx: Transaction, ruling: Ruling, seq: int) -> None:
+    """Release the charges of an allowed call that provably never left."""
+    for charge, _ in ruling.charged:
+        await charges.release(tx, bucket(charge), seq)
+
+
+async def sights_of(tx: Transaction, config: Config, agent: str, run: str) -> list[seen.Sight]:
+    return await seen.by(tx, agent, run if config.policy.spec.agents[agent].seen_per_run else None)
+
+
+def with_seen(scope: Scope, sights: list[seen.Sight]) -> Scope:
+    return replace(scope, seen=sorted({sight.label for sight in sights}))
+
+
+def bucket(charge: Charge) -> str:
+    return sha256([charge.rule, charge.per])
+
+
+def _scope_key(call: Call, judgement: Judgement, offer: Offer) -> str:
+    tool = fingerprint(call.tool.definition, call.upstream.spec)
+    plan = judgement.plan
+    return sha256([call.agent, call.run, call.workspace, plan.tool, plan.fingerprint, tool, offer.rule, offer.same])
+
+
+def _may_still_grant(judgement: Judgement, person: str) -> bool:
+    spec, terms = judgement.config.policy.spec, judgement.decision.terms
+    if terms is None or person not in spec.reviewers or person == spec.agents[judgement.plan.agent].on_behalf_of:
+        return False
+    return terms.met_by({person: spec.reviewers[person].roles})

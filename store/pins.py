@@ -1,0 +1,93 @@
+"""Pins: the definitions with which each tool may be used."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from store.audit import Event
+from store.database import SCAN_ROWS, Reader, placeholders
+from store.journal import Transaction
+
+PinState = Literal["accepted", "waiting", "rejected"]
+
+MOST_WAITING = 5  # per tool, since a description may hold the time of day
+
+
+class Sighting(NamedTuple):
+    tool: str  # its key
+    hash: str
+    definition: dict[str, Any]
+
+
+class Change(NamedTuple):
+    """A definition that is not accepted, beside the one that was accepted last, if any was."""
+
+    tool: str
+    hash: str
+    state: PinState
+    at: int
+    definition: dict[str, Any]
+    before: dict[str, Any] | None
+
+
+async def states(reader: Reader, upstream: str) -> dict[tuple[str, str], PinState]:
+    """By tool and hash. Empty only if the upstream has never been seen."""
+    sql = "SELECT tool, hash, state FROM pins WHERE tenant = ? AND upstream = ?"
+    return {(tool, digest): state for tool, digest, state in await reader.rows(sql, reader.tenant, upstream)}
+
+
+async def pin(tx: Transaction, upstream: str, sightings: Sequence[Sighting], *, first: bool) -> None:
+    await _insert(tx, upstream, [Sighting("", "", {}), *sightings] if first else sightings, "accepted")
+    tx.record(Event("tools_pinned", detail={"upstream": upstream, "tools": {it.tool: it.hash for it in sightings}}))
+
+
+async def hold(tx: Transaction, upstream: str, sighting: Sighting) -> None:
+    waiting = "tenant = ? AND upstream = ? AND tool = ? AND state = 'waiting'"
+    await tx.rows(
+        f"""DELETE FROM pins WHERE {waiting}
+            AND hash NOT IN (SELECT hash FROM pins WHERE {waiting} ORDER BY at DESC LIMIT {MOST_WAITING - 1})""",
+        *(tx.tenant, upstream, sighting.tool) * 2,
+    )
+    await _insert(tx, upstream, [sighting], "waiting")
+    tx.record(Event("tool_changed", tool=sighting.tool, detail={"hash": sighting.hash}))
+
+
+async def changes(reader: Reader) -> list[Change]:
+    rows = await reader.rows(
+        """SELECT tool, hash, state, at, definition, (
+               SELECT definition FROM pins AS old
+               WHERE old.tenant = pins.tenant AND old.upstream = pins.upstream AND old.tool = pins.tool
+               AND old.state = 'accepted' ORDER BY old.at DESC LIMIT 1)
+           FROM pins WHERE tenant = ? AND state <> 'accepted' ORDER BY tool, at DESC""",
+        reader.tenant,
+    )
+    decode = msgspec.json.decode
+    return [
+        Change(tool, digest, state, at, decode(new), old and decode(old)) for tool, digest, state, at, new, old in rows
+    ]
+
+
+async def decide(tx: Transaction, tool: str, digest: str, state: Literal["accepted", "rejected"], actor: str) -> bool:
+    """False if no such definition is open to that decision. An accepted one stays accepted."""
+    if not await tx.rows(
+        """UPDATE pins SET state = ?, at = ? WHERE tenant = ? AND tool = ? AND hash = ?
+           AND state NOT IN ('accepted', ?) RETURNING hash""",
+        *(state, tx.now, tx.tenant, tool, digest, state),
+    ):
+        return False
+    tx.record(Event(f"tool_{state}", tool=tool, detail={"hash": digest}, actor=actor))
+    return True
+
+
+async def _insert(tx: Transaction, upstream: str, sightings: Sequence[Sighting], state: PinState) -> None:
+    for start in range(0, len(sightings), SCAN_ROWS):
+        rows = [
+            (tx.tenant, upstream, it.tool, it.hash, msgspec.json.encode(it.definition).decode(), state, tx.now)
+            for it in sightings[start : start + SCAN_ROWS]
+        ]
+        await tx.rows(
+            "INSERT INTO pins (tenant, upstream, tool, hash, definition, state, at) VALUES "
+            + placeholders(len(rows), 7),
+            *(value for row in rows for value in row),
+        )
