@@ -85,7 +85,7 @@ async def for_call(reader: Reader, call_key: str, run: str, now: int) -> list[Pa
 async def joinable_call_keys(reader: Reader, now: int, collected_after: int) -> set[str]:
     rows = await reader.rows(
         """SELECT DISTINCT call_key FROM packets
-           WHERE tenant = ? AND (collected_at IS NULL OR collected_at > ? OR expires_at > ?)""",
+           WHERE tenant = ? AND (collected_at IS NULL OR collected_at > ? OR (state = 'denied' AND expires_at > ?))""",
         *(reader.tenant, collected_after, now),
     )
     return {call_key for (call_key,) in rows}

@@ -17,7 +17,7 @@ from proxy.gate.pins import Pins
 from proxy.gate.results import outcome_of, without_own_keys
 from proxy.wire.messages import Json
 from proxy.wire.peer import Lost, NotSent
-from store import calls, packets, queries
+from store import calls, packets
 from store.audit import Event
 from store.canonical import canonical_call
 from store.database import StoreError
