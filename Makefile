@@ -7,15 +7,27 @@ SDK1 := .cache/sdk1/.ready
 NODE_MODULES := tests/interop/node/node_modules/.ready
 NODE := $(if $(shell command -v npm),$(NODE_MODULES))
 
+# The proxies that the benchmark times beside this one.
+PEERS := $(addprefix .cache/peers/,mcp-proxy/.ready fastmcp/.ready mcp-hangar/.ready)
+
 COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint conformance install-check constraints
+.PHONY: demo test test-postgres crash soak lint conformance bench bench-growth install-check constraints
 
 demo: $(READY)
 	$(BIN)/second-key demo
 
 test: $(READY) $(SDK1) $(NODE)
 	$(BIN)/pytest -n 3 -q
+
+test-postgres: $(READY)
+	TEST_STORE=postgres $(BIN)/pytest -n 3 -q $(addprefix tests/,gate relay review store acceptance)
+
+crash: $(READY)
+	EXHAUSTIVE=1 $(BIN)/pytest -n 3 -q tests/crash tests/wire/test_fuzz.py
+
+soak: $(READY)
+	$(BIN)/pytest -q -s tests/soak/soak.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -25,6 +37,12 @@ lint: $(READY)
 
 conformance: $(READY) $(NODE)
 	$(BIN)/pytest -n 3 -q -ra tests/conformance/scenarios.py
+
+bench: $(READY) $(PEERS)
+	$(BIN)/python -m bench.compare $(ARGS)
+
+bench-growth: $(READY)
+	$(BIN)/python -m bench.growth $(ARGS)
 
 install-check: $(READY) $(NODE)
 	tests/interop/install-check
@@ -42,6 +60,16 @@ $(SDK1): tests/interop/python/sdk1.txt | $(READY)
 
 $(NODE_MODULES): tests/interop/node/package.json tests/interop/node/package-lock.json
 	cd $(<D) && npm ci --no-audit --no-fund --loglevel=error
+	touch $@
+
+.cache/peers/mcp-proxy/.ready: bench/peers/node/package.json bench/peers/node/package-lock.json
+	mkdir -p $(@D) && cp $^ $(@D)
+	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	touch $@
+
+.cache/peers/%/.ready: bench/peers/%.txt | $(READY)
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install -q --python $(@D)/bin/python --compile-bytecode -r $<
 	touch $@
 
 constraints: $(READY)
