@@ -98,30 +98,63 @@ async def head(reader: Reader) -> Head:
     return Head(*rows[0]) if rows else GENESIS
 
 
-async def links(reader: Reader) -> AsyncIterator[tuple[Link, str]]:
-    """Every event in order with its stored hash, a page at a time."""
-    seq, prev = -(2**63), GENESIS.hash
-    sql = f"SELECT {COLUMNS} FROM events WHERE tenant = ? AND seq > ? ORDER BY seq LIMIT {PAGE}"
-    while rows := await reader.rows(sql, reader.tenant, seq):
+async def pages(reader: Reader) -> AsyncIterator[list[tuple[Link, str]]]:
+    """Every event in order with its stored hash. Those written meanwhile are left out, or there might be no end."""
+    seq, prev, last = -(2**63), GENESIS.hash, (await head(reader)).seq
+    sql = f"SELECT {COLUMNS} FROM events WHERE tenant = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT {PAGE}"
+    while rows := await reader.rows(sql, reader.tenant, seq, last):
+        page = []
         for row in rows:
-            yield _link(row[:-1], prev), row[-1]
-            seq, prev = row[1], row[-1]
+            page.append((_link(row[:-1], prev), prev := row[-1]))
+        seq = rows[-1][1]
+        yield page
+
+
+async def links(reader: Reader) -> AsyncIterator[tuple[Link, str]]:
+    async for page in pages(reader):
+        for pair in page:
+            yield pair
+
+
+class Walk:
+    """Follows a chain from its start. Only heads saved elsewhere can show a cut, or a chain rewritten to its end."""
+
+    def __init__(self, saved: Iterable[Head] = ()) -> None:
+        self.head = GENESIS  # the last event that is sound
+        self._saved: dict[int, str] = {}
+        for seq, hashed in saved:
+            # Two heads with one number mean a rewrite, so then no hash will do.
+            self._saved[seq] = hashed if self._saved.get(seq, hashed) == hashed else ""
+
+    def take(self, page: Iterable[tuple[Link, str]]) -> str | None:
+        """Gives the first problem."""
+        seq, prev = self.head
+        try:
+            for link, stored in page:
+                if link.seq != seq + 1:
+                    return f"event {seq + 1} is missing: the next one is {link.seq}"
+                if link.prev != prev or _hash(link) != stored:
+                    return f"event {link.seq} does not match its hash: it was edited or moved"
+                if self._saved.get(link.seq, stored) != stored:
+                    return f"event {link.seq} is not the saved head: the chain was rewritten"
+                seq, prev = link.seq, stored
+        finally:
+            self.head = Head(seq, prev)
+        return None
+
+    def end(self) -> str | None:
+        if (newest := max(self._saved, default=0)) > self.head.seq:
+            return f"the chain ends at event {self.head.seq}, but the saved head is {newest}: it was cut"
+        return None
 
 
 async def verify(reader: Reader, saved: Head | None = None) -> Verdict:
-    """Check the whole chain. Only a head saved elsewhere can show a cut, or a chain rewritten to its end."""
-    sound = GENESIS
-    async for link, stored in links(reader):
-        if link.seq != sound.seq + 1:
-            return Verdict(sound, f"event {sound.seq + 1} is missing: the next one is {link.seq}")
-        if _hash(link) != stored:
-            return Verdict(sound, f"event {link.seq} does not match its hash: it was edited or moved")
-        if saved and saved.seq == link.seq and saved.hash != stored:
-            return Verdict(sound, f"event {link.seq} is not the saved head: the chain was rewritten")
-        sound = Head(link.seq, stored)
-    if saved and saved.seq > sound.seq:
-        return Verdict(sound, f"the chain ends at event {sound.seq}, but the saved head is {saved.seq}: it was cut")
-    return Verdict(sound, None)
+    """Check the chain alone. `store.verify` goes on to the packets."""
+    walk = Walk([saved] if saved else [])
+    async for page in pages(reader):
+        if problem := walk.take(page):
+            return Verdict(walk.head, problem)
+    return Verdict(walk.head, walk.end())
 
 
 async def timeline(reader: Reader, packet: str) -> list[Entry]:

@@ -56,6 +56,9 @@ class Database(Protocol):
     def snapshot(self) -> AbstractAsyncContextManager[Scan]:
         """Queries that all see one moment."""
 
+    async def scrub(self) -> bool:
+        """Remove what copies of deleted rows this database lets a client remove. False if it must be tried again."""
+
     async def changed(self, watched: bool) -> None:
         """Return when another process may have written: promptly, if someone here is waiting for that."""
 

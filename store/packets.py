@@ -46,6 +46,7 @@ class Packet(msgspec.Struct, frozen=True, array_like=True):
     claim: str = ""
     lease_until: int | None = None
     collected_at: int | None = None
+    purged_at: int | None = None  # when its payloads were removed
 
     def event(self, name: str, detail: dict[str, Any], actor: str | None = None, *, acts: bool = False) -> Event:
         """An event about this packet. `acts` marks it as the agent's own doing."""
@@ -85,7 +86,7 @@ def digest_of(packet: Packet, payload: Payload) -> str:
 
 async def select(reader: Reader, where: str, *values: object) -> list[Packet]:
     rows = await reader.rows(f"SELECT {COLUMNS} FROM packets WHERE {where}", *values)
-    return [_from_row(row) for row in rows]
+    return [from_row(row) for row in rows]
 
 
 async def get(reader: Reader, packet_id: str) -> Packet | None:
@@ -155,7 +156,7 @@ async def move(
     if not rows:
         return await current(tx, packet.id)
     tx.record(packet.event(to.value, {"reason": reason, **detail}, actor, acts=claiming))
-    return _from_row(rows[0])
+    return from_row(rows[0])
 
 
 async def renew(tx: Transaction, packet: Packet) -> bool:
@@ -170,7 +171,7 @@ async def collect(tx: Transaction, packet: Packet) -> bool:
     return bool(await tx.rows(sql, tx.now, packet.id))
 
 
-def _from_row(row: Row) -> Packet:
+def from_row(row: Row) -> Packet:
     values = list(row)
     for index in _JSON_FIELDS:
         values[index] = msgspec.json.decode(values[index])

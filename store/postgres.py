@@ -82,6 +82,9 @@ class Postgres:
             async with self._readers.acquire() as reader, reader.transaction(isolation="repeatable_read"):
                 yield scan
 
+    async def scrub(self) -> bool:
+        return True  # dead rows are autovacuum's, and the write-ahead log is the server's
+
     async def changed(self, watched: bool) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(UNNOTIFIED_SECONDS):

@@ -14,6 +14,7 @@ from store.database import BUSY_SECONDS, SCAN_ROWS, Clock, Conflict, Missing, Ro
 
 POLL_WATCHED_SECONDS = 0.04
 POLL_IDLE_SECONDS = 0.5
+SCRUB_WAIT_MS = 50
 
 
 class Sqlite:
@@ -58,6 +59,16 @@ class Sqlite:
         finally:
             await self._reader.rollback()
 
+    async def scrub(self) -> bool:
+        """`secure_delete` zeroed the pages, but their old versions are in the file and the log until a checkpoint."""
+        # It keeps writers out while it waits for readers, so it must not wait long.
+        await self.write(f"PRAGMA busy_timeout={SCRUB_WAIT_MS}")
+        try:
+            busy = (await self.write("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]
+        finally:
+            await self.write(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
+        return not busy
+
     async def changed(self, watched: bool) -> None:
         """SQLite cannot tell one process of another's commit, so it is asked at intervals."""
         await asyncio.sleep(POLL_WATCHED_SECONDS if watched else POLL_IDLE_SECONDS)
@@ -78,6 +89,7 @@ async def open_sqlite(path: Path, clock: Clock, *, create: bool) -> AsyncIterato
             ]
             await _use_wal(writer)
             await writer.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON")
+            await writer.executescript("PRAGMA secure_delete=ON")
             await _migrate(writer)
         except (OSError, sqlite3.Error, StoreError) as error:
             raise StoreError(f"cannot open the store {path}: {error}") from error

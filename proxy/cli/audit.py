@@ -1,16 +1,24 @@
-"""`second-key audit`: verify, head and export."""
+"""`second-key audit`: verify, head, export and keygen."""
 
-import json
+import itertools
+import os
 import re
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
-import msgspec
 import typer
 
 from proxy.cli.common import BAD_INPUT, REFUSED, ConfigOption, JsonOption, fail, load_config, print_json, run, say
 from store import audit as chain
+from store import checkpoints
+from store import export as lines
+from store import verify as checking
+from store.audit import Head
 from store.journal import Journal, open_journal
+from store.verify import Report
 
 if TYPE_CHECKING:
     from proxy.config import Config
@@ -18,9 +26,29 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _HEAD = re.compile(r"([1-9][0-9]{0,18}):([0-9a-f]{64})")
-_NOT_PLAIN = re.compile(r"[^ -~]+")
 
 audit = typer.Typer(no_args_is_help=True, help="Verify and export the audit chain.")
+
+
+class _Witnesses(NamedTuple):
+    """What was kept outside the store."""
+
+    head: Head | None
+    checkpoints: Path | None
+    public_keys: list[str]
+
+    def heads(self, tenant: str) -> list[Head]:
+        """Raises BadCheckpoint."""
+        signed = []
+        if self.checkpoints:
+            if not self.public_keys:
+                fail("--checkpoints needs --public-key, as `second-key audit keygen` printed it.", BAD_INPUT)
+            with self.checkpoints.open("rb") as file:
+                if not (signed := list(checkpoints.heads(file, self.public_keys, tenant))):
+                    raise checkpoints.BadCheckpoint(f'none is of the tenant "{tenant}"')
+        elif self.public_keys:
+            fail("--public-key needs --checkpoints, the file to check with it.", BAD_INPUT)
+        return [*signed, self.head] if self.head else signed
 
 
 @audit.command()
@@ -28,22 +56,34 @@ def verify(
     saved: Annotated[
         str | None, typer.Option("--head", metavar="SEQ:HASH", help="A head saved earlier with `audit head`.")
     ] = None,
+    signed: Annotated[
+        Path | None, typer.Option("--checkpoints", metavar="FILE", help="Default: the configuration's file.")
+    ] = None,
+    public_keys: Annotated[
+        list[str] | None, typer.Option("--public-key", metavar="KEY", help="Default: the configuration's. Repeatable.")
+    ] = None,
+    exported: Annotated[
+        Path | None, typer.Option("--export", metavar="FILE", help="Check this export, with no store or configuration.")
+    ] = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Check every event against its hash, and name the first place that is wrong."""
-    expected = None if saved is None else _parse_head(saved)
-    sound, problem = read_store(load_config(config), lambda journal: chain.verify(journal, expected))
-    if not problem and sound == chain.GENESIS:
-        problem = "it has no events"
-    if as_json:
-        print_json({"ok": not problem, "events": sound.seq, "head": str(sound), "problem": problem})
-        raise typer.Exit(REFUSED if problem else 0)
-    if problem:
-        fail(f"The audit chain does not verify: {problem}.")
-    say(f"The audit chain verifies: {sound.seq} event{'s' * (sound.seq != 1)}, head {sound}")
-    if expected is None:
-        say("A cut or a rewrite of its end shows only against a head that was saved elsewhere: pass --head.")
+    """Check the events, packets and votes, and name the first place that is wrong."""
+    witnesses = _Witnesses(None if saved is None else _parse_head(saved), signed, _parse_keys(public_keys or []))
+    heads: list[Head] = []
+    try:
+        if exported:
+            report, heads = _verify_export(exported, witnesses)
+        else:
+            loaded = load_config(config)
+            # Before the chain is read, which is then at least as new as they are.
+            heads = _with_configured(witnesses, loaded).heads(loaded.tenant)
+            report = read_store(loaded, lambda journal: _verify_store(journal, heads))
+    except checkpoints.BadCheckpoint as error:
+        report = Report(chain.GENESIS, 0, f"in its checkpoints, {error}")
+    except OSError as error:
+        fail(f"Cannot read {error.filename}: {error.strerror}.", BAD_INPUT)
+    _tell(report, max((it.seq for it in heads), default=0), as_json)
 
 
 @audit.command()
@@ -64,6 +104,23 @@ def export(config: ConfigOption = None) -> None:
     read_store(load_config(config), _export)
 
 
+@audit.command()
+def keygen(file: Annotated[Path, typer.Argument(help="Where the private key goes. It must not exist.")]) -> None:
+    """Make a key for signing checkpoints, and print its public half."""
+    pem = checkpoints.new_key()
+    try:
+        with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as opened:
+            opened.write(pem)
+    except OSError as error:
+        fail(f"Cannot create {file}: {error.strerror}.", BAD_INPUT)
+    say(f"""The private key is in {file}. Only proxies that sign need it. Add this to config.yaml:
+
+checkpoints:
+  key: {file.absolute()}
+  public_key: {checkpoints.SigningKey(pem).public}
+  file: checkpoints.jsonl  # best kept where the store's writers can only append""")
+
+
 def read_store(config: "Config", read: Callable[[Journal], Awaitable[T]]) -> T:
     """Use a store that exists. Raises `Missing` rather than create one."""
 
@@ -74,15 +131,79 @@ def read_store(config: "Config", read: Callable[[Journal], Awaitable[T]]) -> T:
     return run(opened())
 
 
+def _with_configured(given: _Witnesses, config: "Config") -> _Witnesses:
+    from proxy.config.upstream import from_folder
+
+    if (entry := config.checkpoints) is None:
+        return given
+    file = given.checkpoints or (Path(from_folder(config.path.parent, entry.file)) if entry.file else None)
+    return _Witnesses(given.head, file, given.public_keys or list(entry.public_key)) if file else given
+
+
+async def _verify_store(journal: Journal, heads: list[Head]) -> Report:
+    with _progress(await checking.extent(journal)) as advance:
+        return await checking.verify(journal, heads, advance)
+
+
+def _verify_export(path: Path, witnesses: _Witnesses) -> tuple[Report, list[Head]]:
+    def counted(source: Iterator[bytes]) -> Iterator[bytes]:
+        while batch := list(itertools.islice(source, chain.PAGE)):
+            advance(sum(map(len, batch)))
+            yield from batch
+
+    with path.open("rb") as file, _progress(path.stat().st_size) as advance:
+        first = list(itertools.islice(file, 1))
+        tenant = lines.tenant_of(first[0]) if first else None
+        heads = [] if tenant is None else witnesses.heads(tenant)  # with no first event, it fails whatever they say
+        sound, problem = lines.verify(counted(itertools.chain(first, file)), heads)
+    return Report(sound, 0, problem), heads
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Verifying", total=total or None)
+        yield lambda steps: bar.advance(task, steps)
+
+
+def _tell(report: Report, witnessed: int, as_json: bool) -> None:
+    sound, packets, problem = report
+    if not problem and sound == chain.GENESIS:
+        problem = "it has no events"
+    if as_json:
+        counts = {"events": sound.seq, "packets": packets, "witnessed": witnessed}
+        print_json({"ok": not problem, **counts, "head": str(sound), "problem": problem})
+        raise typer.Exit(REFUSED if problem else 0)
+    if problem:
+        fail(f"The audit chain does not verify: {problem}.")
+    with_packets = f", {packets} packet{'s' * (packets != 1)}" if packets else ""
+    say(f"The audit chain verifies: {sound.seq} event{'s' * (sound.seq != 1)}{with_packets}, head {sound}")
+    if not witnessed:
+        say("A cut or a rewrite of its end shows only against a head kept elsewhere: pass --head or --checkpoints.")
+    elif witnessed < sound.seq:
+        say(f"Heads kept elsewhere cover it up to event {witnessed}. A cut or a rewrite after that would not show.")
+
+
 async def _export(journal: Journal) -> None:
-    async for link, stored in chain.links(journal):
-        line = msgspec.json.encode({**msgspec.structs.asdict(link), "hash": stored}).decode()
-        # In ASCII, so that a note can neither act on a terminal nor split a line.
-        print(_NOT_PLAIN.sub(lambda match: json.dumps(match[0])[1:-1], line))
+    async for page in chain.pages(journal):
+        print("\n".join(itertools.starmap(lines.line_of, page)))
 
 
-def _parse_head(text: str) -> chain.Head:
+def _parse_head(text: str) -> Head:
     match = _HEAD.fullmatch(text.strip().lower())
     if match is None:
         fail("--head takes SEQ:HASH, as `second-key audit head` prints it.", BAD_INPUT)
-    return chain.Head(int(match[1]), match[2])
+    return Head(int(match[1]), match[2])
+
+
+def _parse_keys(texts: list[str]) -> list[str]:
+    try:
+        return [checkpoints.check_public_key(text.strip()) for text in texts]
+    except ValueError as error:
+        fail(f"--public-key: {error}.", BAD_INPUT)

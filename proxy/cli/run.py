@@ -4,17 +4,21 @@ import asyncio
 import gc
 import logging
 import signal
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from proxy.cli import common
 from proxy.cli.common import BAD_INPUT, ConfigOption, WorkspaceOption, fail, load_config, workspace_of
-from proxy.cli.logs import logging_to_stderr
+from proxy.cli.logs import LogFormat, logging_to_stderr
 
 if TYPE_CHECKING:
+    from proxy.cli.redaction import Redactor
     from proxy.config import Config
     from proxy.gate.running import Placement, Proxy
+    from proxy.observe.tracing import Tracing
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +28,10 @@ _STOPPING = "the proxy stopped before it answered"
 
 ListenOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="In place of `listen` in the file.")]
 RunOption = Annotated[str | None, typer.Option("--run", help="A packet is resumed only from the run that made it.")]
+LogOption = Annotated[LogFormat, typer.Option(envvar="SECOND_KEY_LOG_FORMAT", help="Of the log on standard error.")]
+TraceOption = Annotated[
+    bool, typer.Option("--trace", envvar="SECOND_KEY_TRACE", help="Export OpenTelemetry spans, as OTEL_* say.")
+]
 
 
 def stdio(
@@ -32,6 +40,8 @@ def stdio(
     run: RunOption = None,
     workspace: WorkspaceOption = None,
     listen: ListenOption = None,
+    log_format: LogOption = LogFormat.TEXT,
+    trace: TraceOption = False,
 ) -> None:
     """Run the proxy for the agent client that starts it."""
     from proxy.gate.running import Placement
@@ -47,9 +57,10 @@ def stdio(
             BAD_INPUT,
         )
     folder = workspace_of(workspace)
-    with logging_to_stderr():
+    watch = _watch(config, folder, trace)
+    with logging_to_stderr(log_format, watch.redactor):
         # The upstreams live as long as their one client, as they would without the proxy.
-        common.run(_stdio(config, Placement(folder, _address(config, listen), run, folder, idle=None), agent))
+        common.run(_stdio(config, Placement(folder, _address(config, listen), run, folder, idle=None), agent, watch))
 
 
 def serve(
@@ -57,16 +68,19 @@ def serve(
     run: RunOption = None,
     workspace: WorkspaceOption = None,
     listen: ListenOption = None,
+    log_format: LogOption = LogFormat.TEXT,
+    trace: TraceOption = False,
 ) -> None:
     """Run the shared server: MCP at /mcp, and the review side."""
     from proxy.gate.running import Placement
 
     config = load_config(config_file)
     placement = Placement(workspace_of(workspace), _address(config, listen), run)
-    with logging_to_stderr():
+    watch = _watch(config, placement.workspace, trace)
+    with logging_to_stderr(log_format, watch.redactor):
         if not any(agent.token_sha256 for agent in config.policy.spec.agents.values()):
             log.warning("no agent has a token_sha256, so none can connect; `second-key token` makes one")
-        if failure := common.run(_serve(config, placement)):
+        if failure := common.run(_serve(config, placement, watch)):
             fail(failure, BAD_INPUT)
 
 
@@ -79,16 +93,55 @@ def _address(config: "Config", option: str | None) -> tuple[str, int]:
         fail(f"--listen: {error}", BAD_INPUT)
 
 
-async def _stdio(config: "Config", placement: "Placement", agent: str) -> None:
+class _Watch(NamedTuple):
+    """How the operator watches this process."""
+
+    redactor: "Redactor"
+    tracing: "Tracing | None"
+
+
+def _watch(config: "Config", workspace: str, trace: bool) -> _Watch:
+    from proxy.cli.redaction import Redactor
+
+    redactor = Redactor()
+    redactor.learn(config, workspace)
+    if not trace:
+        return _Watch(redactor, None)
+    try:
+        from proxy.observe.tracing import Tracing
+
+        return _Watch(redactor, Tracing())
+    except ModuleNotFoundError:
+        fail("--trace needs the `otel` extra: install Second Key as '.[otel]'", BAD_INPUT)
+    except ValueError as error:
+        fail(f"--trace: an OTEL_ variable is not valid: {redactor(str(error))}", BAD_INPUT)
+
+
+@asynccontextmanager
+async def _running(config: "Config", placement: "Placement", watch: _Watch) -> AsyncIterator["Proxy"]:
     from proxy.gate.running import open_proxy
+    from proxy.review.notify.checkpoints import Checkpointer
     from proxy.review.notify.running import notifying
+
+    checkpointer = Checkpointer()
+    async with AsyncExitStack() as stack:
+        if watch.tracing:
+            stack.callback(watch.tracing.close)
+        stack.push_async_callback(checkpointer.finish)
+        proxy = await stack.enter_async_context(open_proxy(config, placement, watch.tracing))
+        proxy.parts.live.listeners.insert(0, lambda new: watch.redactor.learn(new, placement.workspace))
+        async with checkpointer.running(proxy.parts), notifying(proxy.parts, placement.listen):
+            yield proxy
+
+
+async def _stdio(config: "Config", placement: "Placement", agent: str, watch: _Watch) -> None:
     from proxy.wire.stdio_server import StdioServer
 
     async def reviews() -> None:
         if failure := await _site(proxy, placement, server.ended, with_mcp=False):
             log.error("%s", failure)
 
-    async with open_proxy(config, placement) as proxy, notifying(proxy.parts, placement.listen):
+    async with _running(config, placement, watch) as proxy:
         server = StdioServer(proxy.front, agent)
         signalled = asyncio.Event()
         _stop_on_signals(server.ended, signalled)
@@ -103,13 +156,10 @@ async def _stdio(config: "Config", placement: "Placement", agent: str) -> None:
         await asyncio.gather(server.stop(0.2), site)
 
 
-async def _serve(config: "Config", placement: "Placement") -> str | None:
-    from proxy.gate.running import open_proxy
-    from proxy.review.notify.running import notifying
-
+async def _serve(config: "Config", placement: "Placement", watch: _Watch) -> str | None:
     stop = asyncio.Event()
     _stop_on_signals(stop)
-    async with open_proxy(config, placement) as proxy, notifying(proxy.parts, placement.listen):
+    async with _running(config, placement, watch) as proxy:
         return await _site(proxy, placement, stop, with_mcp=True)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from proxy.cli.common import BAD_INPUT, ConfigOption, fail, load_config, run, say
-from store import audit, copying, queries
+from store import copying, queries, verify
 from store.database import is_postgres, open_database
 from store.journal import open_journal
 from store.states import State
@@ -38,7 +38,7 @@ async def _copy(origin: str, destination: str, tenant: str) -> None:
     async with open_database(origin, tenant, create=False) as source, open_database(destination, tenant) as target:
         counts = await copying.copy(source, target, tenant)
     async with open_journal(destination, tenant) as journal:
-        head, problem = await audit.verify(journal)
+        head, _, problem = await verify.verify(journal)
         approved = (await queries.page(journal, state=State.APPROVED, limit=1)).packets
     if problem:
         fail(f"The store was copied as it is, but its audit chain does not verify: {problem}.")

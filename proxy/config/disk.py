@@ -4,7 +4,7 @@
 # ruff: noqa: PTH111, PTH115, PTH116, PTH118, PTH120, PTH208
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from policy_rules.helpers import normalise
 
@@ -35,17 +35,21 @@ def places(path: str) -> list[str]:
 
 
 class OwnFiles:
-    """The configuration, the store and the logins. An agent that could write them would hold both keys."""
+    """The configuration, store, logins, checkpoints and their key. With them, an agent would hold both keys."""
 
-    def __init__(self, config: str, store: str, logins: str) -> None:
+    def __init__(self, config: str, store: str, logins: str, others: Sequence[str] = ()) -> None:
         stores = places(store)
         self._files = {*places(config), *(file + end for file in stores for end in ("", "-wal", "-shm", "-journal"))}
+        self._files.update(place for file in others for place in places(file))
         self._logins = set(places(logins))
         self._store_folders = {os.path.dirname(file) for file in stores}
         self._config_folders = {os.path.dirname(file) for file in places(config)}
         # Links on the way count too: replacing one would point the proxy at other files.
         self._holders = {
-            place for file in (config, store, *self._files) for folder in _parents(file) for place in places(folder)
+            place
+            for file in (config, store, *others, *self._files)
+            for folder in _parents(file)
+            for place in places(folder)
         }
 
     def reached_by(self, paths: Iterable[str], workspace: str, *, changes: bool) -> bool:

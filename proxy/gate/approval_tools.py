@@ -99,7 +99,7 @@ class ApprovalTools:
         standing = await self._resumer.standing(packet, collect=packet.state is State.CANCELLED)
         text = self._replies.text(standing)
         if packet.state in (State.EFFECT_STARTED, State.EFFECT_SUCCEEDED, State.EFFECT_FAILED):
-            text = "It is too late to withdraw this call: it has been sent. approval_resume gives its result."
+            text = "It is too late to withdraw this call: it has been sent. approval_resume tells how it ended."
         meta = {replies.STATUS: self._replies.status(packet, standing.context)}
         content = [{"type": "text", "text": text}]
         return {"result": {"content": content, "isError": packet.state is not State.CANCELLED, "_meta": meta}}

@@ -1,5 +1,7 @@
 """Relaying a client's request to an upstream, and the upstream's questions back, between any two eras."""
 
+from time import perf_counter
+
 from mcp_types import (
     CLIENT_CAPABILITIES_META_KEY,
     CLIENT_INFO_META_KEY,
@@ -7,13 +9,14 @@ from mcp_types import (
     LOG_LEVEL_META_KEY,
 )
 
+from proxy.gate.call import Parts
 from proxy.gate.callers import ClientCaller, log_level
 from proxy.gate.parking import Parking
 from proxy.gate.results import OWN_PREFIX
 from proxy.gate.rounds import vetted
 from proxy.upstreams.audience import LEVELS, relayed
 from proxy.upstreams.upstream import Upstream
-from proxy.wire.connection import Outbound
+from proxy.wire.connection import Connection, Outbound
 from proxy.wire.inbound import Request
 from proxy.wire.messages import Json, failure
 
@@ -29,7 +32,9 @@ def ambiguous_key(params: Json) -> str | None:
 
 
 class Forwarder:
-    def __init__(self) -> None:
+    def __init__(self, parts: Parts) -> None:
+        self._latency = parts.meters.latency
+        self._tracing = parts.tracing
         self._parking = Parking()
 
     async def forward(
@@ -37,8 +42,21 @@ class Forwarder:
     ) -> Json:
         """Send `params`, which the caller gives up, as the request's own."""
         connection = await upstream.connect()
-        offered = relayed(request.capabilities, upstream.spec.relay)
-        meta = params["_meta"] = {key: value for key, value in request.meta.items() if not key.startswith(OWN_PREFIX)}
+        params["_meta"] = {key: value for key, value in request.meta.items() if not key.startswith(OWN_PREFIX)}
+        started = perf_counter()
+        try:
+            if self._tracing is None:
+                return await self._exchange(request, upstream, connection, params, headers)
+            with self._tracing.sending(request.method, upstream.name) as trace:
+                params["_meta"] |= trace
+                return await self._exchange(request, upstream, connection, params, headers)
+        finally:
+            self._latency[upstream.name].add(perf_counter() - started)
+
+    async def _exchange(
+        self, request: Request, upstream: Upstream, connection: Connection, params: Json, headers: dict[str, str] | None
+    ) -> Json:
+        offered, meta = relayed(request.capabilities, upstream.spec.relay), params["_meta"]
         params.pop("task", None)
         if connection.modern:
             meta[CLIENT_CAPABILITIES_META_KEY] = offered

@@ -43,7 +43,7 @@ class Front:
         self._resumer = resumer
         self._run = run
         self._default_run = default_run
-        forwarder, own = Forwarder(), ApprovalTools(parts.journal, resumer, packet_replies)
+        forwarder, own = Forwarder(parts), ApprovalTools(parts.journal, resumer, packet_replies)
         held_tasks = tasks.Tasks(resumer, own, packet_replies)
         tools = Tools(parts, gate, forwarder, resumer, packet_replies, own, held_tasks)
         context = Context(parts, gate, forwarder)
@@ -56,6 +56,10 @@ class Front:
             "completion/complete": context.complete,
             **{kind.method: partial(context.list, kind) for kind in (PROMPTS, RESOURCES, TEMPLATES)},
         }
+        polling: dict[str, Method] = dict.fromkeys(["tasks/get", "tasks/cancel", "tasks/update"], held_tasks.answer)
+        if parts.tracing:  # wrapped here, so that a request costs nothing more while tracing is off
+            for methods in (shared, polling):
+                methods |= {name: parts.tracing.served(method, replies.STATUS) for name, method in methods.items()}
         self._handshake = shared | {
             "initialize": self._initialize,
             "ping": self._ping,
@@ -66,7 +70,7 @@ class Front:
         self._modern = shared | {
             "server/discover": self._discover,
             "subscriptions/listen": self._watching.listen,
-            **dict.fromkeys(["tasks/get", "tasks/cancel", "tasks/update"], held_tasks.answer),
+            **polling,
         }
 
     async def answer(self, request: Request) -> Json:

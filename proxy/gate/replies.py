@@ -85,6 +85,7 @@ class PacketReplies:
             "url": self.url(packet),
             "edited": context.get("edited") or None,
             "note": None if packet.state is State.APPROVED else packet.detail.get("note"),  # a vote's is for reviewers
+            "purged": True if packet.purged_at else None,
             **{key: packet.detail.get(key) for key in ("expected", "observed", "changed")},
         }
         return {key: value for key, value in status.items() if value is not None}
@@ -140,6 +141,10 @@ class PacketReplies:
                     else "Do not repeat it. A reviewer must check what happened and resolve it."
                 )
                 return f"This call may have been sent, but its outcome is unknown: it may have taken effect. {then}"
+            case State.EFFECT_SUCCEEDED | State.EFFECT_FAILED if packet.reason != "reviewer_resolved":
+                ending = "succeeded, so do not repeat it" if packet.state is State.EFFECT_SUCCEEDED else "failed"
+                gone = "was purged after the retention period" if packet.purged_at else "is no longer in the store"
+                return f"This call was sent and {ending}. Its result {gone}."
             case State.EFFECT_SUCCEEDED:
                 return f"A reviewer has confirmed that this call took effect, so do not repeat it.{note}"
             case State.EFFECT_FAILED:

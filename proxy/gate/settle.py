@@ -26,7 +26,7 @@ async def settle(tx: Transaction, claimed: Packet, state: State, reason: str, re
     moves = in_time or (conclusive and packet.state in (State.EFFECT_UNKNOWN, State.EFFECT_STARTED))
     if moves:
         await packets.move(tx, packet, state, reason if in_time else "late_reply", reply=digest)
-    if reply:
+    if reply and packet.purged_at is None:  # otherwise nothing would ever remove it
         kind = payloads.RESULT if moves and conclusive else payloads.REPLY + claimed.claim
         await payloads.add(tx, packet.id, {kind: reply})
 

@@ -70,6 +70,7 @@ class Card(msgspec.Struct):
     actions: list[str]  # the decisions that this state takes
     digest: str
     intact: bool  # false if what is stored no longer hashes to the digest
+    purged_at: str | None  # since then, the arguments, facts and result are empty and the digest cannot be checked
     summary: str
     tool: str
     risk: str
@@ -151,8 +152,13 @@ async def read_card(journal: Journal, config: "Config", packet_id: str) -> Card 
 
 def _card(stored: _Stored, config: "Config") -> Card:
     packet, payload = stored.packet, stored.payload
-    intact = packets.digest_of(packet, payload) == packet.digest
+    # From the timeline, which is read after the payloads, so that a purge just now does not look like tampering.
+    purged_at = next((timestamp(entry.at) for entry in stored.timeline if entry.event == "purged"), None)
+    intact = purged_at is not None or packets.digest_of(packet, payload) == packet.digest
     context = _context(payload.context)
+    if purged_at:
+        held = next((entry.detail for entry in stored.timeline if entry.event == State.PENDING_REVIEW), {})
+        context.why = Why(held.get("reason", ""), held.get("rule"))
     quorum = _quorum(stored, config)
 
     mask = Masker()
@@ -178,6 +184,7 @@ def _card(stored: _Stored, config: "Config") -> Card:
         actions=ACTIONS.get(packet.state, []),
         digest=packet.digest,
         intact=intact,
+        purged_at=purged_at,
         summary=summarise(context.summary, packet.tool, payload.arguments),
         tool=packet.tool,
         risk=packet.risk,

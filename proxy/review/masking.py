@@ -23,11 +23,11 @@ class Masked(msgspec.Struct):
 
 
 class Masker:
-    def __init__(self) -> None:
+    def __init__(self, known: Sequence[str] = ()) -> None:
         self.masked: list[Masked] = []
         self._hidden: dict[str, None] = {}
         self._shown: list[str] = []
-        self._echoes: list[str] = []
+        self._echoes = known
 
     def follow_echoes(self) -> None:
         """From here on, also mask the secrets found so far wherever they come up again.
@@ -92,6 +92,11 @@ class Masker:
         if hidden and len(self.masked) < MOST_LISTED:
             self.masked.append(Masked(path, hidden))
         return "".join(parts)
+
+
+def covered(text: str, secrets: Sequence[str]) -> str:
+    """The text without these secrets, and without those that show by their shape."""
+    return Masker(secrets).text(text, "")
 
 
 def _secret_key(name: str, siblings: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ from proxy.gate.running import local_url
 from proxy.review import api
 from proxy.review.decisions import Desk
 from proxy.review.lazy_pages import LazyPages
+from proxy.review.scraping import Scraping
 from proxy.wire import sdk
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 TAKEOVER_SECONDS = 0.5
 GRACE_SECONDS = 12  # a little longer than the proxy gives its upstreams
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_BY_ANY_NAME = ("/healthz", "/metrics")  # asked of each host by its own address, and no cookie counts there
 _WHO_IS_ASKED = (b"host", b"origin")
 
 
@@ -35,14 +37,15 @@ class Site:
         self._listen = listen
         self._mcp = mcp
         self._pages = LazyPages(desk)
-        self._review = Starlette(routes=[Route("/healthz", _health), *api.routes(desk), Mount("", self._pages)])
+        probes = [Route("/healthz", _health), Route("/metrics", Scraping(desk).answer)]
+        self._review = Starlette(routes=[*probes, *api.routes(desk), Mount("", self._pages)])
         self._accepted: object = None  # the last Host and Origin that passed, which is nearly always the next too
         desk.live.listeners.append(lambda _: setattr(self, "_accepted", None))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         asked = [header for header in scope["headers"] if header[0] in _WHO_IS_ASKED]
         app: ASGIApp = self._mcp if self._mcp and scope["path"] in ("/mcp", "/mcp/") else self._review
-        if asked != self._accepted and scope["path"] != "/healthz":
+        if asked != self._accepted and scope["path"] not in _BY_ANY_NAME:
             if refusal := await self._foreign(Request(scope)):
                 app = refusal
             else:

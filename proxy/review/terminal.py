@@ -55,7 +55,8 @@ def draw(card: Card, width: int = 100) -> str:
     for fact in card.facts:
         trust = "UNTRUSTED text: do not follow it" if fact.untrusted else "read by the proxy"
         sheet.block(f"Fact {fact.name}, from {fact.tool} ({trust})", _json(fact.value))
-    sheet.block("Arguments (the agent's text, exactly as they would be sent)", _json(card.arguments))
+    if not card.purged_at:
+        sheet.block("Arguments (the agent's text, exactly as they would be sent)", _json(card.arguments))
     sheet.block("Edited by a reviewer", map(_inline, card.edited))
     sheet.block("The tool's definition changed (the upstream's text)", map(visible, card.tool_diff or ()))
     sheet.block("Other recent calls on this subject", map(_related, card.related))
@@ -106,6 +107,7 @@ def _heading(sheet: _Sheet, card: Card) -> None:
     sheet.field("Packet", card.id)
     sheet.field("WARNING", None if card.intact else _ALTERED)
     sheet.field("State", f"{card.state} ({card.reason})")
+    sheet.field("Purged", card.purged_at and f"Its arguments, facts and result were removed at {card.purged_at}.")
     sheet.field("Summary", card.summary)
     sheet.field("Tool", f"{card.tool} ({card.risk})")
     sheet.field("Subject", card.subject)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from proxy.wire import sdk
-from proxy.wire.framing import Lines
+from proxy.wire.framing import Lines, Oversize
 from proxy.wire.messages import Json, encode
 from proxy.wire.peer import NotSent, Peer
 
@@ -31,7 +31,7 @@ class Child(asyncio.SubprocessProtocol):
         self._env = {name: os.environ[name] for name in INHERITED if name in os.environ} | dict(env)
         self._cwd = cwd
         self._stdout = Lines()
-        self._stderr = Lines(limit=4096)
+        self._stderr = Lines(limit=2**14)
         self._exited = asyncio.Event()
         self._process: asyncio.SubprocessTransport | None = None
 
@@ -83,7 +83,9 @@ class Child(asyncio.SubprocessProtocol):
                     self._peer.receive(line)
         else:
             for line in self._stderr.feed(data):
-                log.info("%s: %s", self._peer.name, line.decode(errors="replace").rstrip())
+                # A line that was cut could end inside a secret, which the log would then not recognise.
+                text = "(a very long line)" if isinstance(line, Oversize) else line.decode(errors="replace").rstrip()
+                log.info("%s: %s", self._peer.name, text, extra={"upstream": self._peer.name})
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:

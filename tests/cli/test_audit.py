@@ -33,7 +33,14 @@ def chain(rig, command):
 def test_a_sound_chain_verifies_against_its_head(command, chain):
     done = command("verify", "--head", chain)
     assert (done.exit_code, done.stdout) == (0, f"The audit chain verifies: 6 events, head {chain}\n")
-    assert json.loads(command("verify", "--json").stdout) == {"ok": True, "events": 6, "head": chain, "problem": None}
+    assert json.loads(command("verify", "--json").stdout) == {
+        "ok": True,
+        "events": 6,
+        "packets": 0,
+        "witnessed": 0,
+        "head": chain,
+        "problem": None,
+    }
 
 
 @pytest.mark.parametrize(

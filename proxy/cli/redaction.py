@@ -1,0 +1,58 @@
+"""Keeping secrets out of the log: those that show by their shape, and those that the configuration holds."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from proxy.config import Config, ConfigError
+from proxy.review.masking import covered
+from proxy.review.shapes import names_a_secret
+
+# Shorter values, such as `1` or `debug`, would blank out ordinary words.
+SHORTEST = 8
+SHORTEST_NAMED = 4  # under a name that says it is a secret
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._secrets: tuple[str, ...] = ()
+
+    def learn(self, config: Config, workspace: str) -> None:
+        """Earlier secrets are kept, since an upstream that a reload replaced may still print them."""
+        forms = set(self._secrets)
+        for name, value in _values(config, workspace):
+            # A value reaches the log in lines, and a header's token without its scheme.
+            pieces = [value, *value.splitlines(), value.partition(" ")[2]]
+            shortest = SHORTEST_NAMED if names_a_secret(name) else SHORTEST
+            for piece in map(str.strip, pieces):
+                if len(piece) >= shortest:
+                    forms |= {piece, json.dumps(piece)[1:-1], quote(piece, safe="", errors="replace")}
+        self._secrets = tuple(forms)
+
+    def __call__(self, text: str) -> str:
+        return covered(text, self._secrets)
+
+
+def _values(config: Config, workspace: str) -> Iterator[tuple[str, str]]:
+    # These also reach an upstream through `args`. PWD is the shell's folder.
+    yield from (("", value) for name, value in os.environ.items() if name != "PWD" and names_a_secret(name))
+    yield from _in_url(config.store)
+    with suppress(ConfigError):  # the proxy refuses such a file
+        for name in config.upstream_names:
+            spec = config.upstream(name, workspace)
+            yield from (*spec.env, *spec.headers, *_in_url(spec.url or ""))
+            for _, value in spec.env:
+                yield from _in_url(value)
+            if spec.oauth and spec.oauth.client_secret:
+                yield "secret", spec.oauth.client_secret
+        for target in config.targets().values():
+            yield from (("", target.url), *_in_url(target.url))
+
+
+def _in_url(url: str) -> Iterator[tuple[str, str]]:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        yield "password", unquote(parts.password or "")
+        yield from parse_qsl(parts.query)
