@@ -18,10 +18,11 @@ demo: $(READY)
 	$(BIN)/second-key demo
 
 test: $(READY) $(SDK1) $(NODE)
-	$(BIN)/pytest -n 3 -q
+	$(BIN)/python -m compileall -q policy_rules store proxy upstream_fake
+	$(BIN)/pytest -n 4 --dist loadfile -q
 
 test-postgres: $(READY)
-	TEST_STORE=postgres $(BIN)/pytest -n 3 -q $(addprefix tests/,gate relay review store acceptance)
+	TEST_STORE=postgres $(BIN)/pytest -n 4 --dist loadfile -q $(addprefix tests/,gate relay review store acceptance)
 
 crash: $(READY)
 	EXHAUSTIVE=1 $(BIN)/pytest -n 3 -q tests/crash tests/wire/test_fuzz.py

@@ -6,6 +6,7 @@ import logging
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import cast
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -14,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from proxy.gate.running import local_url
 from proxy.review import api
@@ -21,6 +23,7 @@ from proxy.review.decisions import Desk
 from proxy.review.lazy_pages import LazyPages
 from proxy.review.scraping import Scraping
 from proxy.wire import sdk
+from proxy.wire.corking import Corked
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +62,7 @@ class Site:
             config = uvicorn.Config(
                 self,
                 interface="asgi3",
+                http=_Protocol,
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -101,6 +105,13 @@ class Site:
         refusal = await sdk.transport_security.TransportSecurityMiddleware(settings).validate_request(request)
         advice = "This Host or Origin is not the proxy's. If it should be, set public_url in the configuration.\n"
         return PlainTextResponse(advice, refusal.status_code) if refusal else None
+
+
+class _Protocol(HttpToolsProtocol):
+    """Sends a response's head and body together."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(cast(asyncio.Transport, Corked(transport)))
 
 
 class _Server(uvicorn.Server):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from proxy.wire import sdk
+from proxy.wire.corking import Corked
 from proxy.wire.framing import Lines, Oversize
 from proxy.wire.messages import Json, encode
 from proxy.wire.peer import NotSent, Peer
@@ -47,7 +48,7 @@ class Child(asyncio.SubprocessProtocol):
             )
         except OSError as error:
             raise NotSent(f"its command {self._command!r} did not start in {self._cwd}: {error.strerror}") from None
-        self._stdin = cast(asyncio.WriteTransport, self._process.get_pipe_transport(0))
+        self._stdin = Corked(cast(asyncio.WriteTransport, self._process.get_pipe_transport(0)))
         self.pid = self._process.get_pid()
 
     @property
@@ -58,7 +59,8 @@ class Child(asyncio.SubprocessProtocol):
         if self._stdin.is_closing() or self._exited.is_set():
             self._lost()
             raise NotSent(self._peer.gone)
-        self._stdin.write(encode(message) + b"\n")
+        self._stdin.write(encode(message))
+        self._stdin.write(b"\n")
 
     def negotiated(self, version: str) -> None:
         """Nothing changes on a pipe."""
