@@ -20,6 +20,11 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("store_kind", ["sqlite", "postgres"], indirect=True, scope="module")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sqlite_only") and os.environ.get("TEST_STORE", "sqlite") != "sqlite":
+        pytest.skip("works on the store's file")
+
+
 @pytest.fixture(scope="module")
 def store_kind(request):
     return getattr(request, "param", os.environ.get("TEST_STORE", "sqlite"))

@@ -1,10 +1,8 @@
 """Steps that most tests of the gate take."""
 
-import contextlib
 import secrets
-import sqlite3
 
-from tests.support import status, wait_until
+from tests.support import status, stores, wait_until
 
 PROGRESS = "notifications/progress"
 
@@ -46,6 +44,8 @@ def refusal(reply):
     return reply.status, reply.json["reason"]
 
 
-def sql(rig, statement, *values):
-    with contextlib.closing(sqlite3.connect(rig.store_path, isolation_level=None, timeout=30)) as store:
-        return store.execute(statement, values).fetchall()
+def sql(rig, statement, *ids):
+    """The two databases mark their parameters differently, so the ids go into the text."""
+    for packet in ids:
+        statement = statement.replace("?", f"'{packet}'", 1)
+    return stores.sql(rig.store, statement)

@@ -57,6 +57,7 @@ def test_a_denied_file_is_denied_under_every_name(module_rig, agent, bank):
     assert bank.calls("read") == [{"path": f"{folder}/a"}]
 
 
+@pytest.mark.sqlite_only
 def test_the_proxys_own_files_are_out_of_reach(module_rig, agent):
     link = module_rig.workspace / "settings"
     link.symlink_to(module_rig.config_path)

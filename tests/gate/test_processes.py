@@ -3,6 +3,8 @@
 import contextlib
 import sqlite3
 
+import pytest
+
 from tests.gate.steps import approve, approved, held, sql, state, verdict, waiting
 from tests.support import text, wait_until
 
@@ -84,6 +86,7 @@ def test_a_client_that_exits_leaves_its_claimed_send_to_finish_and_starts_no_oth
     assert bank.sent() == 1
 
 
+@pytest.mark.sqlite_only
 def test_a_locked_store_lets_nothing_through(rig):
     bank = bank_of(rig)
     agent = rig.serve().client()
@@ -96,6 +99,7 @@ def test_a_locked_store_lets_nothing_through(rig):
     assert agent.call("look")["structuredContent"]["receipt"] == 1
 
 
+@pytest.mark.sqlite_only
 def test_an_unwritable_store_sends_nothing_and_never_disowns_what_was_sent(rig):
     bank = bank_of(rig)
     proxy = rig.serve()

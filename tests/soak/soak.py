@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import random
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -69,19 +70,17 @@ def test_the_promises_hold(rig, store_kind, request):
 
 def play(stories, mishaps, fleet):
     """Gives the memory of the proxy that is spared, as each story began."""
-    memory = []
+    memory, one_at_a_time = [], threading.Lock()
 
     def one(number):
         memory.append(fleet.resident_mib())
         if number in mishaps:
-            happenings.append(saboteur.submit(getattr(fleet, mishaps[number])))
+            with one_at_a_time:  # in an agent's place, so that mishaps cannot fall behind the traffic
+                getattr(fleet, mishaps[number])()
         stories[number].play()
 
-    happenings = []
-    with ThreadPoolExecutor(1) as saboteur, ThreadPoolExecutor(AGENTS) as agents:
+    with ThreadPoolExecutor(AGENTS) as agents:
         list(agents.map(one, range(len(stories))))
-    for happening in happenings:
-        happening.result()
     return memory
 
 

@@ -6,6 +6,8 @@ import json
 import sqlite3
 from pathlib import Path
 
+import pytest
+
 from store.states import diagram
 from tests.support import status
 
@@ -21,6 +23,7 @@ def test_the_diagram_is_the_transition_table():
     assert f"```mermaid\n{diagram()}\n```" in PAGE.read_text()
 
 
+@pytest.mark.sqlite_only
 def test_anyone_can_recompute_a_digest(rig):
     rig.upstream("bank", ["pay"])
     rig.configure({"tools": {"bank.pay": {"risk": "write", "unordered": ["ids"]}}})

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import asyncpg
 
 from store.database import is_postgres
+from tests.support.waiting import PATIENCE
 
 REFUSALS = (sqlite3.IntegrityError, asyncpg.IntegrityConstraintViolationError)
 
@@ -15,7 +16,7 @@ REFUSALS = (sqlite3.IntegrityError, asyncpg.IntegrityConstraintViolationError)
 def sql(store, *statements):
     """Run statements, and give the last one's rows."""
     if not is_postgres(str(store)):
-        with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as database:
+        with contextlib.closing(sqlite3.connect(store, isolation_level=None, timeout=PATIENCE)) as database:
             return [database.execute(statement).fetchall() for statement in statements][-1]
 
     async def run():
