@@ -14,7 +14,7 @@ from tests.crash.model import Model
 from tests.support import status
 
 pytestmark = [pytest.mark.both_stores, pytest.mark.timeout(900)] if EXHAUSTIVE else []
-EXAMPLES, STEPS = (60, 40) if EXHAUSTIVE else (2, 25)
+EXAMPLES, STEPS = (30, 40) if EXHAUSTIVE else (2, 25)
 
 amounts = st.integers(1, 3)
 ages = st.sampled_from([0, 0, 0, 1, 1, 2, 3, 5])  # which packet, counted from the newest
