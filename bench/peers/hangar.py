@@ -1,0 +1,67 @@
+"""mcp-hangar: a gateway that keeps a call open until it is approved over REST."""
+
+import asyncio
+import contextlib
+import json
+
+from bench.clients import arguments, check_echo
+from bench.connection import Connection, WrongReply
+from bench.lab import echo_command, free_port
+from bench.load import Server, drive
+from bench.peers import INSTALLED
+
+NAME = "mcp-hangar"
+PROGRAM = INSTALLED / "mcp-hangar" / "bin" / "mcp-hangar"
+POLL_SECONDS = 0.002
+SETTINGS = {"MCP_TRACING_ENABLED": "false", "MCP_ALLOW_ABSOLUTE_PATHS": "true", "HANGAR_CONFIG_STRICT": "1"}
+QUICKEST = {
+    "logging": {"level": "ERROR"},
+    "hot_loading": {"enabled": False},  # which would ask a public registry for servers
+    "config_reload": {"enabled": False},
+    "rate_limit": {"rps": 1_000_000, "burst": 1_000_000},
+}
+# Only as a front door does it list the upstream's tools, and without tokens that works on stdio alone.
+FRONT_DOOR = {
+    "tool_access": {"mode": "front_door"},
+    "auth": {"stdio": {"principal": {"id": "bot", "tenant_id": "local", "roles": ["viewer"]}}},
+}
+
+
+class Installation:
+    def __init__(self, lab):
+        self._lab = lab
+        self._folder = lab.folder()
+
+    def _command(self, sections, *options):
+        echo = {"mode": "subprocess", "command": echo_command(), "tools": {"approval_list": ["write"]}}
+        config = self._folder / "config.yaml"
+        config.write_text(json.dumps({"mcp_servers": {"echo": echo}} | QUICKEST | sections))
+        return [PROGRAM, "serve", "--config", config, "--log-level", "ERROR", *options]
+
+    async def serve(self):
+        port = free_port()
+        command = self._command({}, "--http", "--host", "127.0.0.1", "--port", port)
+        return Hangar(NAME, await self._lab.listen(command, port, env=SETTINGS, cwd=self._folder), port)
+
+    def stdio(self):
+        return self._lab.spawn(self._command(FRONT_DOOR), env=SETTINGS, cwd=self._folder, piped=True)
+
+
+class Hangar(Server):
+    async def approvals(self, seconds):
+        async with self.clients(1) as (client,):
+            with contextlib.closing(await Connection.open(self.port)) as reviewer:
+                return await drive(self.pid, [lambda: _cycle(client, reviewer)], seconds)
+
+
+async def _cycle(client, reviewer):
+    sent = arguments()
+    batch = {"calls": [{"mcp_server": "echo", "tool": "write", "arguments": sent}]}
+    held = asyncio.create_task(client.call("hangar_call", batch))
+    while not (pending := await reviewer.get("/api/approvals")):
+        if held.done():
+            raise WrongReply(f"a call was not held: {held.result()}")
+        await asyncio.sleep(POLL_SECONDS)
+    await reviewer.post(f"/api/approvals/{pending[0]['approval_id']}/resolve", {"decision": "approve"})
+    (outcome,) = json.loads((await held)["content"][0]["text"])["results"]
+    check_echo(outcome.get("result") or outcome, sent)
