@@ -32,16 +32,22 @@ class Lab:
         parent.mkdir(parents=True, exist_ok=True)
         self._root = Path(tempfile.mkdtemp(dir=parent))
         self._processes = []
+        self._cleanup = contextlib.ExitStack()
         return self
 
     async def __aexit__(self, kind, error, traceback):
         for process in reversed(self._processes):
             await stop(process)
+        self._cleanup.close()
         if isinstance(error, Exception):
             for log in sorted(self._root.glob("*.log")):
                 if tail := log.read_text(errors="replace")[-1500:]:
                     print(f"--- {log.name}\n{tail}", file=sys.stderr)
         shutil.rmtree(self._root)
+
+    def afterwards(self, step):
+        """Do this once the processes have ended."""
+        self._cleanup.callback(step)
 
     def folder(self):
         return Path(tempfile.mkdtemp(dir=self._root))
