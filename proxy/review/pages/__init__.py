@@ -5,7 +5,7 @@ write the function and its template, and list it in `app.PAGES`; `render.NAVIGAT
 the session and the form's origin before any page runs.
 
 - `sessions`, `sign_in`: who is signed in, and how that starts and ends.
-- `queue`, `packet`, `bulk`, `history`, `status`: the pages. `inbox` sorts what waits by who can decide it.
+- `queue`, `packet`, `bulk`, `history`, `stats`, `status`: the pages. `inbox` sorts what waits by who can decide it.
 - `fields`: a call's arguments as a form, and that form as a patch.
 - `updates`: tells browsers that something changed. The script then refetches the parts marked `data-live`.
 - `render`, `markup`, `words`: the templates' environment, other people's text as HTML, and our names in plain words.

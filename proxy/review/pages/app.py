@@ -18,10 +18,12 @@ from starlette.types import Message, Receive, Scope, Send
 
 from proxy.review.api import read_body
 from proxy.review.decisions import Desk
-from proxy.review.pages import bulk, history, packet, queue, sign_in, status
+from proxy.review.pages import bulk, grants, history, packet, pauses, pins, queue, sign_in, stats, status
+from proxy.review.pages.attempts import Attempts
 from proxy.review.pages.inbox import read_inbox
 from proxy.review.pages.render import render
 from proxy.review.pages.sessions import signed_in
+from proxy.review.pages.single_sign_on import CALLBACK, SingleSignOn
 from proxy.review.pages.updates import Updates
 from proxy.review.pages.visit import Visit
 from proxy.review.problems import Refusal
@@ -41,6 +43,13 @@ PAGES: list[tuple[str, str, Page]] = [
     ("POST", "/bulk", bulk.decide),
     ("GET", "/history", history.packets),
     ("GET", "/blocked", history.blocked_calls),
+    ("GET", "/stats", stats.show),
+    ("GET", "/pins/{upstream}/{digest}", pins.show),
+    ("POST", "/pins/{upstream}/{digest}", pins.decide),
+    ("GET", "/grants", grants.show),
+    ("POST", "/grants", grants.revoke),
+    ("POST", "/pause", pauses.pause),
+    ("POST", "/unpause", pauses.unpause),
     ("GET", "/status", status.show),
     ("POST", "/sign-out", sign_in.sign_out),
 ]
@@ -61,10 +70,14 @@ class Pages:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self.updates = Updates(desk)
+        self._attempts = Attempts()
+        self._provider = SingleSignOn(desk, self._attempts)
         self._app = Starlette(
             routes=[
                 *(Route(path, partial(self._visit, page), methods=[method]) for method, path, page in PAGES),
                 Route("/sign-in", self._sign_in, methods=["GET", "POST"]),
+                Route("/sign-in/provider", self._provider.begin),
+                Route(CALLBACK, self._come_back, methods=["GET", "POST"]),
                 Route("/updates", self._updates),
                 Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
             ],
@@ -98,7 +111,14 @@ class Pages:
         if request.method != "POST":
             return await sign_in.show(self._desk, request)
         self._check_origin(request)
-        return await sign_in.with_token(self._desk, request, _form(await read_body(request, LARGEST_SIGN_IN)))
+        form = _form(await read_body(request, LARGEST_SIGN_IN))
+        return await sign_in.with_token(self._desk, self._attempts, request, form)
+
+    async def _come_back(self, request: Request) -> Response:
+        if request.method != "POST":
+            return await self._provider.come_back(request)
+        self._check_origin(request)
+        return await self._provider.finish(request, _form(await read_body(request, LARGEST_SIGN_IN)))
 
     async def _updates(self, request: Request) -> Response:
         if await signed_in(self._desk, request):
@@ -107,7 +127,7 @@ class Pages:
         if (who := await signed_in(self._desk, request)) is None:  # again, since it may have ended during the wait
             return Response(status_code=401)
         inbox = await read_inbox(self._desk, who.session.reviewer)
-        return JSONResponse({"version": version, "waiting": inbox.count("yours")})
+        return JSONResponse({"version": version, "waiting": inbox.waiting})
 
     def _check_origin(self, request: Request) -> None:
         """SameSite does not tell one port from another, so the origin has to be exactly ours."""
@@ -136,4 +156,6 @@ async def _problem(request: Request, error: Exception) -> Response:
         code, message = 503, "The store cannot be used. Try again shortly."
     else:
         code, message = 500, "The proxy failed. Its log has the cause."
-    return await render("problem.html", code, heading=HTTPStatus(code).phrase, message=message)
+    response = await render("problem.html", code, heading=HTTPStatus(code).phrase, message=message)
+    response.headers.update(error.headers if isinstance(error, Refusal) else {})
+    return response

@@ -11,13 +11,15 @@ from starlette.responses import HTMLResponse, Response
 from proxy.review.limits import LONGEST_NOTE
 from proxy.review.masking import step
 from proxy.review.pages import markup, words
-from proxy.text import timestamp, visible
+from proxy.text import span, timestamp, visible
 
 # Path, name, and the key that leads there after `g`.
 NAVIGATION = [
     ("/", "Queue", "q"),
     ("/history", "History", "h"),
     ("/blocked", "Blocked", "b"),
+    ("/stats", "Statistics", "t"),
+    ("/grants", "Grants", "r"),
     ("/status", "Status", "s"),
 ]
 
@@ -38,7 +40,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (markup.text, markup.line, markup.fold, markup.exact_json, markup.verbatim, step, timestamp)
+    filters = (markup.text, markup.line, markup.fold, markup.exact_json, markup.verbatim, span, step, timestamp)
     for function in (*filters, words.label, words.moment, words.time_left, words.percent, words.plural):
         environment.filters[function.__name__] = function
     environment.globals.update(navigation=NAVIGATION, longest_note=LONGEST_NOTE)

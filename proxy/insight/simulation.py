@@ -1,0 +1,216 @@
+"""One policy living through the recorded calls, with its own limits and labels.
+
+Where it holds a call that was held, the call ends as it did. Where it holds another, that is taken to be approved.
+"""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
+from math import inf
+from typing import Literal, NamedTuple
+
+from policy_rules import Charge, Effect, Plan, Policy, Refusal, Scope, Supposed, suppose
+from policy_rules.globs import matches
+from proxy.config import Config
+from proxy.insight import doubt
+from proxy.insight.doubt import Gaps
+from proxy.insight.ledger import Ledger, Viewer
+from store.recorded import Fate, Kept, Moment
+
+Lack = Literal["payload", "fact"]
+
+_MOST_CACHED = 16384
+_FULL = Decimal("Infinity")
+_NOTHING = Kept()
+
+
+class Verdict(NamedTuple):
+    effect: str
+    reason: str
+    rule: str | None
+
+
+class _Terms(NamedTuple):
+    """What is worked out once for an agent and a tool."""
+
+    plan: Plan
+    reads_payload: bool
+    same_paths: bool  # as the policy in force finds, so that the recorded ones serve
+    redefined: frozenset[str]  # facts that the policy in force reads in another way
+    floor: Effect
+    limited: bool
+
+
+@dataclass(slots=True)
+class _Held:
+    call: Moment
+    fate: Fate
+    labels: tuple[str, ...]
+    charges: list[tuple[Charge, bool]]  # each with whether it fitted, and so is reserved while the call waits
+
+
+class _Judged(NamedTuple):
+    verdict: Verdict | Lack
+    charges: list[tuple[Charge, bool]]
+
+
+_UNCLASSIFIED = Verdict("deny", "tool_unclassified", None)
+
+
+class Simulation:
+    def __init__(self, policy: Policy, in_force: Config) -> None:
+        self._policy = policy
+        self._in_force = in_force
+        self._ledger = Ledger()
+        self._held: dict[str | None, _Held] = {}
+        self._unsure: dict[str, tuple[float, Lack]] = {}  # limits that an unjudged call may have used, and until when
+        self._terms = lru_cache(_MOST_CACHED)(self._terms_of)
+        self._plain = lru_cache(_MOST_CACHED)(self._plain_verdict)
+        self.remembers = any(rule.limit or "seen" in rule.variables for rule in policy.rules)
+
+    def needs_payload(self, call: Moment) -> bool:
+        terms = self._terms(call.agent, call.tool)
+        return terms is not None and terms.reads_payload
+
+    def leaves_a_trace(self, call: Moment) -> bool:
+        terms = self._terms(call.agent, call.tool)
+        return self.remembers and terms is not None and (terms.limited or bool(terms.plan.entry.labels))
+
+    def follows(self, packet: str | None) -> bool:
+        return packet in self._held
+
+    def decide(self, call: Moment, kept: Kept | None, fate: Fate | None) -> Verdict | Lack:
+        if (terms := self._terms(call.agent, call.tool)) is None:
+            return _UNCLASSIFIED
+        verdict, charges = self._judge(terms, call, kept)
+        labels = terms.plan.entry.labels
+        if not (self.remembers and (charges or labels)):
+            return verdict
+        effect = verdict.effect if isinstance(verdict, Verdict) else call.detail.effect
+        if effect == "review" and fate:
+            self._hold(call.packet, _Held(call, fate, tuple(labels), charges))
+        elif effect == "allow" or (effect == "review" and call.detail.effect != "review"):
+            for charge, _ in charges:
+                self._ledger.charge(call.seq, charge, call.at + charge.window * 1000)
+            self._ledger.deliver(self._viewer(call), labels, call.at)
+        return verdict
+
+    def edit(self, moment: Moment, kept: Kept | None, fate: Fate) -> None:
+        """The successor of an edited packet takes its place, with the charges of its own arguments."""
+        held = self._held.pop(moment.packet)
+        self._ledger.release(held.call.seq)
+        if terms := self._terms(moment.agent, moment.tool):
+            call = Moment(moment.seq, moment.at, moment.event, None, moment.agent, moment.tool, True, held.call.detail)
+            self._hold(moment.detail.successor, _Held(call, fate, held.labels, self._judge(terms, call, kept).charges))
+
+    def end(self, moment: Moment) -> None:
+        """Follow a call that never left, or a packet's move, as the store's own sum of charges does."""
+        if moment.event == "blocked":
+            self._ledger.release(moment.detail.proposed)
+        if (held := self._held.pop(moment.packet, None)) is None:
+            return
+        seq, answered = held.call.seq, moment.event in ("effect_succeeded", "effect_failed")
+        self._ledger.release(seq)
+        if moment.event == "approved":
+            self._hold(moment.packet, held)
+        elif moment.event.startswith("effect_"):
+            for charge, _ in held.charges:
+                sending = moment.event == "effect_started"
+                self._ledger.charge(seq, charge, inf if sending else moment.at + charge.window * 1000)
+            if not answered:
+                self._held[moment.packet] = held
+            elif held.fate.collected_at:
+                self._ledger.deliver(self._viewer(held.call), held.labels, max(moment.at, held.fate.collected_at))
+
+    def _hold(self, packet: str | None, held: _Held) -> None:
+        self._held[packet] = held
+        for charge, reserved in held.charges:
+            if reserved:
+                self._ledger.charge(held.call.seq, charge, held.fate.expires_at)
+
+    def _judge(self, terms: _Terms, call: Moment, kept: Kept | None) -> _Judged:
+        plan, granted = terms.plan, call.detail.reason == "grant"
+        if self.remembers:
+            self._ledger.advance(call.at)
+        seen = self._ledger.seen(self._viewer(call), call.at) if plan.reads_seen else ()
+        if not (terms.reads_payload or terms.limited):
+            return _Judged(self._plain(plan, seen, granted), [])
+        scope = self._scope(terms, kept)
+        if isinstance(scope, Refusal):
+            return _Judged(Verdict("deny", scope.reason, None), [])
+        scope.seen = seen
+        facts = (kept or _NOTHING).facts
+        if facts or plan.facts:
+            facts = {
+                it.name: facts[it.name] for it in plan.facts if it.name in facts and it.name not in terms.redefined
+            }
+        charges = plan.charges(scope, facts) if terms.limited else []
+        lack = None
+        if kept is None or len(facts) < len(plan.facts):
+            gaps = Gaps(kept is None, [it.name for it in plan.facts if it.name not in facts])
+            lack, unknown = self._lack(terms, call, scope, facts, gaps)
+            charges = [charge for charge in charges if charge.rule not in unknown]
+        given = Supposed(facts, {charge.rule: self._ledger.used(charge) for charge in charges}, granted)
+        decision = suppose(plan, scope, given)
+        for charge in charges:
+            until, cause = self._unsure.get(charge.rule, (0, None))
+            if until > call.at:
+                spent = replace(given, used={**given.used, charge.rule: _FULL})
+                lack = lack or (cause if suppose(plan, scope, spent).effect != decision.effect else None)
+        verdict = lack or Verdict(decision.effect, decision.reason, decision.rule)
+        return _Judged(verdict, [(charge, charge.fits(given.used[charge.rule])) for charge in charges])
+
+    def _lack(
+        self, terms: _Terms, call: Moment, scope: Scope, facts: dict[str, object], gaps: Gaps
+    ) -> tuple[Lack | None, set[str]]:
+        """What the decision cannot do without, if anything; and the rules whose limits it charges who knows what."""
+        plan, granted = terms.plan, call.detail.reason == "grant"
+        lack: Lack = "payload" if gaps.payload else "fact"
+        touched = [rule for rule in plan.rules if gaps.touch(doubt.reads_of(rule, granted=granted))]
+        if not touched or (not gaps.payload and plan.denial_without_facts(scope)):
+            return None, set()
+        answers = {rule: doubt.answer(rule, plan, scope, facts, gaps) for rule in plan.rules}
+        touched = [rule for rule in touched if answers[rule] is not False]
+        for rule in touched:
+            if rule.limit and call.detail.effect != "deny":
+                self._unsure[rule.spec.id] = (call.at + rule.limit.spec.window * 1000, lack)
+        on_a_grant = granted and any(rule.spec.grant for rule in plan.rules)
+        settled = not touched or (not on_a_grant and doubt.is_settled(plan, answers, terms.floor))
+        return None if settled else lack, {rule.spec.id for rule in touched}
+
+    def _scope(self, terms: _Terms, kept: Kept | None) -> Scope | Refusal:
+        plan = terms.plan
+        if kept is None:
+            return Scope({}, [], [], "")
+        if plan.entry.paths and not (terms.same_paths and kept.paths):
+            # On today's disk, for want of better. The proxy's own files are those in force, wherever the draft is.
+            return self._in_force.scope(plan, kept.arguments, kept.workspace)
+        if not plan.entry.recipients:
+            return Scope(kept.arguments, kept.paths if plan.entry.paths else [], [], kept.workspace)
+        return plan.scope(kept.arguments, kept.workspace, lambda _: kept.paths)
+
+    def _viewer(self, call: Moment) -> Viewer:
+        return call.agent, call.detail.run if self._policy.spec.agents[call.agent].seen_per_run else ""
+
+    def _plain_verdict(self, plan: Plan, seen: tuple[str, ...], granted: bool) -> Verdict:
+        decision = suppose(plan, Scope({}, [], [], "", seen), Supposed(granted=granted))
+        return Verdict(decision.effect, decision.reason, decision.rule)
+
+    def _terms_of(self, agent: str, tool: str) -> _Terms | None:
+        if (plan := self._policy.plan(agent, tool)) is None:
+            return None
+        entry, known = plan.entry, self._in_force.policy.entry(tool)
+        same_paths = known is not None and (known.paths, known.paths_base) == (entry.paths, entry.paths_base)
+        # Arguments that are newly read as paths or addresses may be refused, whatever the rules say.
+        may_refuse = (entry.paths and not same_paths) or entry.recipients not in ((), known and known.recipients)
+        reads = (read for rule in plan.rules for read in doubt.reads_of(rule, granted=True))
+        reading = {"tool", "input", "each", "keep"}
+        redefined = frozenset(
+            name
+            for name, fact in (known.facts if known else {}).items()
+            if name in entry.facts and fact.model_dump(include=reading) != entry.facts[name].model_dump(include=reading)
+        )
+        floors = {effect for glob, effect in self._policy.spec.agents[agent].tighten.items() if matches(glob, tool)}
+        floor: Effect = "deny" if "deny" in floors else "review" if floors else "allow"
+        limited = any(rule.limit for rule in plan.rules)
+        return _Terms(plan, bool(may_refuse) or Gaps(True, ()).touch(reads), same_paths, redefined, floor, limited)
