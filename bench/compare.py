@@ -97,10 +97,14 @@ async def over_http(options):
 
 async def held(options):
     async with Lab() as lab:
-        servers = [await side.Installation(lab).serve() for side in (ours, hangar)]
-        for server in servers:
-            await server.approvals(options.seconds)
-        runs = {each.name: partial(each.approvals, options.seconds) for each in servers}
+        own, peer = [await side.Installation(lab).serve() for side in (ours, hangar)]
+        runs = {
+            own.name: partial(own.approvals, options.seconds),
+            f"{peer.name}, polled": partial(peer.approvals_polled, options.seconds),
+            f"{peer.name}, event stream": partial(peer.approvals_pushed, options.seconds),
+        }
+        for run in runs.values():
+            await run()
         yield Row("Hold, approve, result, one at a time", "per_second", 10, await interleave(options, runs))
 
 

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import json
 
+import aiohttp
+
 from bench.clients import arguments, check_echo
-from bench.connection import Connection, WrongReply
-from bench.lab import echo_command, free_port
+from bench.connection import Connection
+from bench.lab import PATIENCE, echo_command, free_port
 from bench.load import Server, drive
 from bench.peers import INSTALLED
 
@@ -48,20 +50,38 @@ class Installation:
 
 
 class Hangar(Server):
-    async def approvals(self, seconds):
+    """A held call does not tell its approval's id, so the reviewer has to find it."""
+
+    async def approvals_polled(self, seconds):
+        async def next_id(reviewer):
+            while not (pending := await reviewer.get("/api/approvals")):
+                await asyncio.sleep(POLL_SECONDS)
+            return pending[0]["approval_id"]
+
+        return await self._approvals(seconds, next_id)
+
+    async def approvals_pushed(self, seconds):
+        url = f"ws://127.0.0.1:{self.port}/api/ws/events"
+        async with aiohttp.ClientSession() as session, session.ws_connect(url) as events:
+            await events.send_json({"type": "subscribe", "event_types": ["ToolApprovalRequested"]})
+            await events.receive_json(timeout=PATIENCE)
+
+            async def next_id(reviewer):
+                return (await events.receive_json())["approval_id"]
+
+            return await self._approvals(seconds, next_id)
+
+    async def _approvals(self, seconds, next_id):
+        async def cycle():
+            sent = arguments()
+            batch = {"calls": [{"mcp_server": "echo", "tool": "write", "arguments": sent}]}
+            result, _ = await asyncio.gather(client.call("hangar_call", batch), approve())
+            (outcome,) = json.loads(result["content"][0]["text"])["results"]
+            check_echo(outcome.get("result") or outcome, sent)
+
+        async def approve():
+            await reviewer.post(f"/api/approvals/{await next_id(reviewer)}/resolve", {"decision": "approve"})
+
         async with self.clients(1) as (client,):
             with contextlib.closing(await Connection.open(self.port)) as reviewer:
-                return await drive(self.pid, [lambda: _cycle(client, reviewer)], seconds)
-
-
-async def _cycle(client, reviewer):
-    sent = arguments()
-    batch = {"calls": [{"mcp_server": "echo", "tool": "write", "arguments": sent}]}
-    held = asyncio.create_task(client.call("hangar_call", batch))
-    while not (pending := await reviewer.get("/api/approvals")):
-        if held.done():
-            raise WrongReply(f"a call was not held: {held.result()}")
-        await asyncio.sleep(POLL_SECONDS)
-    await reviewer.post(f"/api/approvals/{pending[0]['approval_id']}/resolve", {"decision": "approve"})
-    (outcome,) = json.loads((await held)["content"][0]["text"])["results"]
-    check_echo(outcome.get("result") or outcome, sent)
+                return await drive(self.pid, [cycle], seconds)
