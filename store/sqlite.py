@@ -15,6 +15,7 @@ from store.database import BUSY_SECONDS, SCAN_ROWS, Clock, Conflict, Missing, Ro
 POLL_WATCHED_SECONDS = 0.04
 POLL_IDLE_SECONDS = 0.5
 SCRUB_WAIT_MS = 50
+LARGEST_REBUILT_BYTES = 16 * 2**20  # calls wait while a file is rebuilt
 
 
 class Sqlite:
@@ -64,6 +65,10 @@ class Sqlite:
         # It keeps writers out while it waits for readers, so it must not wait long.
         await self.write(f"PRAGMA busy_timeout={SCRUB_WAIT_MS}")
         try:
+            # Nor does it zero the copy that a row can leave behind when it is moved. Only a rebuild drops those.
+            [(size,)] = await self.write("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+            if size <= LARGEST_REBUILT_BYTES:
+                await self.write("VACUUM")
             busy = (await self.write("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]
         finally:
             await self.write(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
@@ -89,7 +94,7 @@ async def open_sqlite(path: Path, clock: Clock, *, create: bool) -> AsyncIterato
             ]
             await _use_wal(writer)
             await writer.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON")
-            await writer.executescript("PRAGMA secure_delete=ON")
+            await writer.executescript("PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY")
             await _migrate(writer)
         except (OSError, sqlite3.Error, StoreError) as error:
             raise StoreError(f"cannot open the store {path}: {error}") from error

@@ -154,7 +154,7 @@ def _state_fault(packet: Packet, move: Entry) -> str | None:
 def _vote_fault(timeline: list[Entry], votes: Sequence[Row]) -> str | None:
     recorded: dict[str, tuple[object, object]] = {}
     for entry in timeline:
-        if entry.actor and entry.event in ("vote", State.APPROVED):
+        if entry.actor and entry.event in ("vote", State.APPROVED) and not entry.detail.get("repeated"):
             recorded.setdefault(entry.actor, (entry.detail.get("digest"), entry.detail.get("note")))
     for reviewer, digest, note in votes:
         if recorded.pop(reviewer, None) != (digest, note or None):

@@ -149,7 +149,7 @@ async def _vote(tx: Transaction, config: Config, packet: Packet, reviewer: str, 
     if not repeated:
         cast.append(votes.Vote(reviewer, packet.digest, note, tx.now))
         await votes.add(tx, packet.id, cast[-1])
-    detail = {"digest": packet.digest} | ({"note": note} if note else {})
+    detail = {"digest": packet.digest} | ({"note": note} if note else {}) | ({"repeated": True} if repeated else {})
     if quorum_met(config, packet, cast):  # even with no new vote, if a voter has been given a role since
         return await packets.move(tx, packet, State.APPROVED, "reviewer_approved", reviewer, **detail)
     if repeated:

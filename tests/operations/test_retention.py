@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from store import retention, verify
+from store import retention, sqlite, verify
 from store.states import State
 from tests.gate.steps import approved, held
 from tests.review.browsing import Visitor
@@ -55,7 +55,9 @@ def test_only_what_ended_long_enough_ago_is_purged_in_batches_and_the_store_stil
     assert (report.problem, report.packets) == (None, retention.PACKETS + 4)
 
 
-def test_purged_bytes_leave_the_file_while_it_is_open(tmp_path):
+@pytest.mark.parametrize("rebuilt", [True, False])
+def test_purged_bytes_leave_the_file_while_it_is_open(tmp_path, monkeypatch, rebuilt):
+    monkeypatch.setattr(sqlite, "LARGEST_REBUILT_BYTES", sqlite.LARGEST_REBUILT_BYTES * rebuilt)
     path, chance = tmp_path / "store.db", random.Random(1)
 
     async def work(journal):
@@ -68,11 +70,13 @@ def test_purged_bytes_leave_the_file_while_it_is_open(tmp_path):
             await purge(journal, 0)
             assert await journal.scrub()
             content = stored_bytes(path)
-            assert {it for it in secrets if it.encode() in content} == {it for it, _ in waiting}
+            if rebuilt or not waiting:
+                assert {it for it in secrets if it.encode() in content} == {it for it, _ in waiting}
 
     with_journal(path, work)
 
 
+@pytest.mark.sqlite_only
 def test_a_purged_packet_says_so_to_the_agent_and_the_reviewer(rig):
     bank = rig.upstream("bank", ["pay", "balance"])
     tools = {"bank.pay": {"risk": "write", "review": {"send": "on_approval"}}, "bank.balance": {"risk": "read"}}
