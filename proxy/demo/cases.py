@@ -129,8 +129,13 @@ async def other_amount(case: Case) -> None:
 async def altered_row(case: Case) -> None:
     packet = await case.hold_and_approve()
     digest = (await case.mina.card(packet))["digest"]
-    _overwrite_arguments(case.stage.store_path, packet, case.change | {"proposed_daily_usd": 1095})
+    altered = json.dumps(case.change | {"proposed_daily_usd": 1095})
+    original = _swap_arguments(case.stage.store_path, packet, altered)
     await case.ends_in_digest_mismatch(packet, digest, await case.agent.resume(packet))
+    _, output = await case.stage.cli("audit", "verify")
+    case.outcome.expect("verify names the packet", f"{packet} does not match its digest" in output, True)
+    case.outcome.notes.append("`audit verify` names the packet too. The demo then puts the row back.")
+    _swap_arguments(case.stage.store_path, packet, original)
 
 
 async def evidence_changed(case: Case) -> None:
@@ -194,13 +199,14 @@ async def _is_refused(case: Case, packet: str, reason: str | None, expected: str
     case.outcome.ended_by = f"refused: {reason}"
 
 
-def _overwrite_arguments(store: Path, packet: str, arguments: Json) -> None:
+def _swap_arguments(store: Path, packet: str, body: str) -> str:
     """Do as someone with write access to the store could: lift its guard, edit the row, put the guard back."""
     with closing(sqlite3.connect(store, timeout=30)) as database, database:
         database.execute("BEGIN IMMEDIATE")
         [(guard,)] = database.execute("SELECT sql FROM sqlite_master WHERE name = 'payloads_never_change'")
         database.execute("DROP TRIGGER payloads_never_change")
-        database.execute(
-            "UPDATE payloads SET body = ? WHERE packet = ? AND kind = 'arguments'", (json.dumps(arguments), packet)
-        )
+        row = "packet = ? AND kind = 'arguments'"
+        [(before,)] = database.execute(f"SELECT body FROM payloads WHERE {row}", [packet])
+        database.execute(f"UPDATE payloads SET body = ? WHERE {row}", [body, packet])
         database.execute(guard)
+    return str(before)

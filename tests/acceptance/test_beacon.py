@@ -79,6 +79,10 @@ def test_other_arguments_void_the_approval_and_both_digests_are_audited(seen, na
     assert all(re.search("[0-9a-f]{64}$", digest) for digest in (expected, observed))
 
 
+def test_verify_finds_the_altered_row(seen):
+    assert seen["altered_row"]["verify names the packet"]
+
+
 @pytest.mark.parametrize(
     ("name", "reason"), [("evidence_changed", "facts_changed"), ("policy_changed", "policy_changed")]
 )
