@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from policy_rules.errors import ExpressionError, KeyPath
 from policy_rules.expressions import WITH_FACTS, Compiler, Variables
@@ -21,6 +22,12 @@ class Charge:
 
     def fits(self, used: Decimal) -> bool:
         return used + self.amount <= self.max
+
+    def against(self, used: Decimal) -> dict[str, Any]:
+        """As JSON, for a card or `explain`. The amounts are text, so that they stay exact."""
+        amounts = {"amount": self.amount, "used": used, "max": self.max}
+        plain = {name: f"{value.normalize():f}" for name, value in amounts.items()}
+        return {"rule": self.rule, **plain, "window": self.window, "past": not self.fits(used)}
 
 
 class CompiledLimit:

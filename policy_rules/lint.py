@@ -11,6 +11,7 @@ from policy_rules.compiled import CompiledRule
 from policy_rules.errors import KeyPath, Problem, suggest
 from policy_rules.globs import is_glob, matches
 from policy_rules.lint_schemas import METHOD_SCHEMAS, listed, schema_problems
+from policy_rules.people import People
 from policy_rules.plan import Plan
 from policy_rules.policy import Policy
 from policy_rules.spec import PolicySpec, Review
@@ -21,7 +22,8 @@ from policy_rules.terms import Terms
 Listings = Mapping[str, list[dict[str, Any]] | None]
 
 
-def lint(policy: Policy, listings: Listings) -> list[Problem]:
+def lint(policy: Policy, listings: Listings, *, sign_in: bool = False, claimed_roles: bool = False) -> list[Problem]:
+    """With `sign_in` a reviewer needs no token, and with `claimed_roles` the file does not know every reviewer."""
     spec = policy.spec
     live = {f"{name}.{tool['name']}": tool for name, tools in listings.items() for tool in tools or ()}
     methods = [f"{name}.{method}" for name in listings for method in METHOD_SCHEMAS]
@@ -38,9 +40,9 @@ def lint(policy: Policy, listings: Listings) -> list[Problem]:
     problems = [
         *_unclassified(policy, live),
         *_unmatched(policy, [*live, *methods], unlisted, applies_to),
-        *_people(spec),
+        *_people(spec, sign_in),
         *_unknown_labels(policy),
-        *_quorums(spec, plans),
+        *(() if claimed_roles else _quorums(spec, plans)),
         *_outranked_denials(plans),
         *_undeclared(policy, applies_to),
         *_denied_facts(policy, plans),
@@ -103,21 +105,24 @@ def _unmatched(
             yield Problem(rule.path, f"{what} matches no tool; check its risk, and the tools' modes", warning=True)
 
 
-def _people(spec: PolicySpec) -> Iterator[Problem]:
+def _people(spec: PolicySpec, sign_in: bool) -> Iterator[Problem]:
+    people = People(spec)
     for name, agent in spec.agents.items():
-        person = agent.on_behalf_of
+        person = agent.on_behalf_of and people.one(agent.on_behalf_of)
         if person and person not in spec.reviewers and (close := get_close_matches(person, spec.reviewers, 1, 0.8)):
             message = f'"{person}" is not a reviewer, so this keeps nobody from approving; did you mean "{close[0]}"?'
             yield Problem(("agents", name, "on_behalf_of"), message, warning=True)
-    if tokenless := [name for name, reviewer in spec.reviewers.items() if not reviewer.token_sha256]:
+    if tokenless := [name for name, reviewer in spec.reviewers.items() if not (reviewer.token_sha256 or sign_in)]:
         message = f"{listed(tokenless)} cannot review without a token; add a token_sha256 from `second-key token`"
         yield Problem(("reviewers",), message, warning=True)
 
 
 def _quorums(spec: PolicySpec, plans: list[Plan]) -> Iterator[Problem]:
+    in_file = People(spec)
+
     def unreachable(review: Review | None, agent: str, path: KeyPath) -> Iterator[Problem]:
-        requester = spec.agents[agent].on_behalf_of
-        people = {name: reviewer.roles for name, reviewer in spec.reviewers.items() if name != requester}
+        requester = in_file.one(spec.agents[agent].on_behalf_of or "")
+        people = in_file.holding((name, 0) for name in spec.reviewers if name != requester)
         for demand in Terms.stated([review]).demands:
             if not demand.met_by(people):
                 count = sum(map(demand.admits, people.values()))

@@ -8,6 +8,7 @@ from policy_rules.compiled import CompiledEntry, CompiledRule
 from policy_rules.errors import KeyPath, PolicyError, Problem, suggest
 from policy_rules.expressions import Compiler
 from policy_rules.globs import GlobIndex, is_glob, literal_length, overlap
+from policy_rules.people import name_problems
 from policy_rules.plan import Plan
 from policy_rules.spec import Effect, Mode, PolicySpec, Rule, ToolEntry
 
@@ -28,7 +29,8 @@ class Policy:
         self._ranks = GlobIndex((key, rank) for rank, rule in enumerate(self.rules) for key in rule.spec.tool or "*")
         self.expressions = compiler.compiled
         self._cached_plan = lru_cache(_MOST_PLANS)(self._plan)
-        if problems := [*compiler.problems, *self._token_problems(), *self._tool_problems(), *self._rule_problems()]:
+        people = [*self._token_problems(), *name_problems(spec)]
+        if problems := [*compiler.problems, *people, *self._tool_problems(), *self._rule_problems()]:
             raise PolicyError(problems)
 
     def entry(self, tool_key: str) -> ToolEntry | None:

@@ -126,6 +126,7 @@ class Agent(Section):
 class Reviewer(Section):
     roles: OneOrMany[Key] = Field(default=(), description="The roles that this person holds.")
     token_sha256: TokenHash | None = Field(default=None, description="Hex SHA-256 of the reviewer's token.")
+    known_as: OneOrMany[Key] = Field(default=(), description="This person's other names, as at the provider.")
 
 
 class Expectation(Section):

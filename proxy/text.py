@@ -27,3 +27,10 @@ def _escape(char: str) -> str:
 def timestamp(milliseconds: int) -> str:
     """RFC 3339, in UTC."""
     return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def span(seconds: float) -> str:
+    """A length of time, in the largest unit that gives it exactly."""
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    unit, size = next((it for it in units if seconds % it[1] == 0), ("second", 1))
+    return f"{seconds / size:.10g} {unit}{'s' * (seconds != size)}"

@@ -37,6 +37,7 @@ class Packet(msgspec.Struct, frozen=True, array_like=True):
     earlier: str | None  # the packet that this one repeats or, after an edit, replaces
     created_at: int
     expires_at: int
+    holder: str = ""  # keeps apart those who share the agent through the provider's tokens
     digest: str = ""
 
     state: State = State.PENDING_REVIEW
@@ -81,6 +82,7 @@ def digest_of(packet: Packet, payload: Payload) -> str:
             "terms": packet.terms,
             "expires_at": packet.expires_at,
         }
+        | ({"holder": packet.holder} if packet.holder else {})
     )
 
 

@@ -14,9 +14,12 @@ def scope(agent: str | None = None, upstream: str | None = None) -> str:
 
 
 def covers(pauses: dict[str, Any], agent: str, tool: str, risk: str) -> bool:
-    if not pauses or risk == "read":
-        return False
-    return not pauses.keys().isdisjoint([EVERYTHING, scope(agent), scope(upstream=tool.partition(".")[0])])
+    return bool(pauses and covering(pauses, agent, tool, risk))
+
+
+def covering(pauses: dict[str, Any], agent: str, tool: str, risk: str) -> dict[str, Any]:
+    scopes = () if risk == "read" else (EVERYTHING, scope(agent), scope(upstream=tool.partition(".")[0]))
+    return {name: pauses[name] for name in scopes if name in pauses}
 
 
 async def switch(tx: Transaction, name: str, paused: bool, actor: str, note: str | None) -> bool:

@@ -20,15 +20,27 @@ class Sighting(NamedTuple):
     definition: dict[str, Any]
 
 
-class Change(NamedTuple):
-    """A definition that is not accepted, beside the one that was accepted last, if any was."""
-
+class Pin(NamedTuple):
+    upstream: str
     tool: str
     hash: str
     state: PinState
     at: int
+    replaces: str | None  # the hash that was accepted last before it
+
+
+class Change(NamedTuple):
+    pin: Pin
     definition: dict[str, Any]
     before: dict[str, Any] | None
+
+
+_PINS = """SELECT upstream, tool, hash, state, at, (
+               SELECT hash FROM pins AS old
+               WHERE old.tenant = pins.tenant AND old.upstream = pins.upstream AND old.tool = pins.tool
+               AND old.state = 'accepted' AND (pins.state <> 'accepted' OR old.at < pins.at)
+               ORDER BY old.at DESC LIMIT 1) AS replaces
+           FROM pins WHERE tenant = ?"""
 
 
 async def states(reader: Reader, upstream: str) -> dict[tuple[str, str], PinState]:
@@ -53,30 +65,32 @@ async def hold(tx: Transaction, upstream: str, sighting: Sighting) -> None:
     tx.record(Event("tool_changed", tool=sighting.tool, detail={"hash": sighting.hash}))
 
 
-async def changes(reader: Reader) -> list[Change]:
-    rows = await reader.rows(
-        """SELECT tool, hash, state, at, definition, (
-               SELECT definition FROM pins AS old
-               WHERE old.tenant = pins.tenant AND old.upstream = pins.upstream AND old.tool = pins.tool
-               AND old.state = 'accepted' ORDER BY old.at DESC LIMIT 1)
-           FROM pins WHERE tenant = ? AND state <> 'accepted' ORDER BY tool, at DESC""",
-        reader.tenant,
-    )
-    decode = msgspec.json.decode
-    return [
-        Change(tool, digest, state, at, decode(new), old and decode(old)) for tool, digest, state, at, new, old in rows
-    ]
+async def unaccepted(reader: Reader) -> list[Pin]:
+    rows = await reader.rows(f"{_PINS} AND state <> 'accepted' ORDER BY tool, at DESC, hash", reader.tenant)
+    return [Pin(*row) for row in rows]
 
 
-async def decide(tx: Transaction, tool: str, digest: str, state: Literal["accepted", "rejected"], actor: str) -> bool:
-    """False if no such definition is open to that decision. An accepted one stays accepted."""
+async def change(reader: Reader, upstream: str, digest: str) -> Change | None:
+    """A definition holds its tool's name, so within an upstream its hash is enough."""
+    for row in await reader.rows(f"{_PINS} AND upstream = ? AND hash = ?", reader.tenant, upstream, digest):
+        found = Pin(*row)
+        sql = "SELECT hash, definition FROM pins WHERE tenant = ? AND upstream = ? AND tool = ? AND hash IN (?, ?)"
+        rows = await reader.rows(sql, reader.tenant, upstream, found.tool, digest, found.replaces or digest)
+        definitions = {key: msgspec.json.decode(text) for key, text in rows}
+        if digest in definitions:  # unless a newer one has pushed it out just now
+            return Change(found, definitions[digest], definitions.get(found.replaces))
+    return None
+
+
+async def decide(tx: Transaction, found: Pin, state: Literal["accepted", "rejected"], actor: str) -> bool:
+    """False if it is not open to that decision. An accepted definition stays accepted."""
     if not await tx.rows(
-        """UPDATE pins SET state = ?, at = ? WHERE tenant = ? AND tool = ? AND hash = ?
+        """UPDATE pins SET state = ?, at = ? WHERE tenant = ? AND upstream = ? AND tool = ? AND hash = ?
            AND state NOT IN ('accepted', ?) RETURNING hash""",
-        *(state, tx.now, tx.tenant, tool, digest, state),
+        *(state, tx.now, tx.tenant, found.upstream, found.tool, found.hash, state),
     ):
         return False
-    tx.record(Event(f"tool_{state}", tool=tool, detail={"hash": digest}, actor=actor))
+    tx.record(Event(f"tool_{state}", tool=found.tool, detail={"hash": found.hash}, actor=actor))
     return True
 
 

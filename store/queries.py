@@ -101,9 +101,9 @@ async def count_unsent(reader: Reader, agent: str) -> int:
     return int((await reader.rows(sql, reader.tenant, agent))[0][0])
 
 
-async def uncollected(reader: Reader, agent: str, run: str, limit: int) -> list[Packet]:
-    where = "tenant = ? AND agent = ? AND run = ? AND collected_at IS NULL AND state <> 'superseded'"
-    return await select(reader, where + " ORDER BY created_at DESC LIMIT ?", reader.tenant, agent, run, limit)
+async def uncollected(reader: Reader, agent: str, holder: str, run: str, limit: int) -> list[Packet]:
+    where = "tenant = ? AND agent = ? AND holder = ? AND run = ? AND collected_at IS NULL AND state <> 'superseded'"
+    return await select(reader, where + " ORDER BY created_at DESC LIMIT ?", reader.tenant, agent, holder, run, limit)
 
 
 async def sending_beside(reader: Reader, packet: Packet) -> Packet | None:

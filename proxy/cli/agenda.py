@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from policy_rules.people import People
 from proxy.config import Config
-from proxy.gate.approvers import has_role, is_requester
+from proxy.gate.approvers import has_role, is_requester, read_people
 from proxy.review.listing import as_of
 from store import queries, votes
 from store.journal import Journal
@@ -19,11 +20,11 @@ class Item(NamedTuple):
     needs_me: bool
 
 
-def choices(config: Config, packet: Packet, reviewer: str, voters: list[str]) -> list[str]:
+def choices(people: People, packet: Packet, reviewer: str, voters: list[str]) -> list[str]:
     """What is worth offering. `Desk.decide` has the last word."""
-    own = is_requester(config, packet, reviewer)
-    decides = not own and has_role(config, packet, reviewer)
-    stops, voted = own or decides, reviewer in voters
+    own = is_requester(people, packet, reviewer)
+    decides = not own and has_role(people, packet, reviewer)
+    stops, voted = own or decides, people.one(reviewer) in map(people.one, voters)
     offers = {
         State.PENDING_REVIEW: {
             "approve": decides and not voted,
@@ -40,6 +41,7 @@ def choices(config: Config, packet: Packet, reviewer: str, voters: list[str]) ->
 async def agenda(journal: Journal, config: Config, reviewer: str) -> list[Item]:
     """Those that need this reviewer first; then by state, and by how soon they expire."""
     now = journal.now()
+    people = await read_people(journal, config, now)
     items: list[Item] = []
     for state in _OPEN:
         cursor = None
@@ -47,7 +49,7 @@ async def agenda(journal: Journal, config: Config, reviewer: str) -> list[Item]:
             page = await queries.page(journal, state=state, limit=PAGE, cursor=cursor, now=now)
             voters = await votes.reviewers_of(journal, [packet.id for packet in page.packets])
             for packet in (as_of(it, now) for it in page.packets):
-                offered = choices(config, packet, reviewer, voters.get(packet.id, []))
+                offered = choices(people, packet, reviewer, voters.get(packet.id, []))
                 items.append(Item(packet, "approve" in offered or "resolve" in offered))
             if (cursor := page.next) is None:
                 break

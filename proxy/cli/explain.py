@@ -86,10 +86,7 @@ def _used(plan: Plan, text: str) -> dict[str, Decimal]:
 
 def _history(plan: Plan, scope: Scope, given: Supposed) -> dict[str, Any]:
     """What the call reads of earlier calls, and leaves for later ones."""
-    limits = [
-        {"rule": it.rule, "amount": it.amount, "used": given.used.get(it.rule, 0), "max": it.max, "window": it.window}
-        for it in plan.charges(scope, given.facts)
-    ]
+    limits = [it.against(given.used.get(it.rule, Decimal(0))) for it in plan.charges(scope, given.facts)]
     offer = plan.offer(scope, given.facts, given.used)
     return {
         "seen": list(scope.seen) if plan.reads_seen else None,
@@ -112,10 +109,12 @@ def _lines(answer: dict[str, Any], decision: Decision | None) -> Iterator[str]:
         yield f"  {'seen':<11}{', '.join(answer['seen']) or 'nothing; a rule reads it, so try --seen'}"
     for it in answer.get("limits", ()):
         usage = f"adds {it['amount']} to the {it['used']} used of {it['max']} in {duration(it['window'])}"
-        yield f"  {'limit':<11}{it['rule']}: {usage}"
+        yield f"  {'limit':<11}{it['rule']}: {usage}{', which is past it' * it['past']}"
     if offer := answer.get("grant"):
         same = f" with the same {', '.join(offer['same'])}" if offer["same"] else ""
         yield f"  {'grant':<11}a reviewer may allow calls{same} for up to {duration(offer['max'])}"
+    if answer.get("pinned") is False:
+        yield f"  {'pin':<11}none: its upstream has `pin: false`, so a change does not block it"
     if missing := answer["facts_not_given"]:
         yield f"Facts not given: {', '.join(missing)}. A real call reads them and may end otherwise; use --facts."
 

@@ -27,3 +27,11 @@ def _json(text: str, kind: Any, advice: str) -> Any:
         return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"{advice}: {error}") from None
+
+
+def parse_duration(text: str) -> float:
+    from policy_rules.fields import DURATION, seconds
+
+    if not DURATION.fullmatch(text):
+        raise ValueError("needs a number and a unit, such as 90s, 15m or 2h")
+    return seconds(text)

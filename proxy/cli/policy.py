@@ -38,6 +38,7 @@ def check(
     listings, unreachable = _listings(loaded, workspace_of(workspace), offline)
     problems += [*unreachable, *loaded.lint(listings)]
     problems += notify_problems(loaded)
+    problems += loaded.provider_problems()
     problems += signing_problems(loaded.checkpoints, loaded.path.parent)
     document = loaded.document
     problems.sort(key=lambda problem: document.line(problem.path))

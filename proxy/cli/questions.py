@@ -4,11 +4,13 @@ from typing import Any
 
 from proxy.cli.common import say
 from proxy.cli.keyboard import ask
-from proxy.cli.patches import parse_assignment, parse_patch
+from proxy.cli.patches import parse_assignment, parse_duration, parse_patch
+from proxy.cli.review import granted
 from proxy.review import limits
-from proxy.review.actions import Action, Approve, Cancel, Deny, Resolve
+from proxy.review.actions import Action, Allow, Approve, Cancel, Deny, Resolve
 from proxy.review.card import Card
 from proxy.review.terminal import draw_edit
+from proxy.text import span
 
 
 def action_for(choice: str, card: Card, width: int) -> Action | None:
@@ -16,6 +18,11 @@ def action_for(choice: str, card: Card, width: int) -> Action | None:
     match choice:
         case "approve":
             return Approve(card.digest)
+        case "grant":
+            if not (grant := _grant(card)):
+                return None
+            say(granted(card, grant, "would be"))
+            return Approve(card.digest, grant=grant) if _agrees("Approve this call and like calls?") else None
         case "edit":
             if not (patch := _patch()):
                 return None
@@ -39,6 +46,21 @@ def _note(question: str) -> str | None:
     while problem := limits.note_problem(note := ask(question)):
         say(problem)
     return note or None
+
+
+def _grant(card: Card) -> Allow | None:
+    assert card.grant is not None
+    time = ask(f"Allow like calls for how long, such as 15m? Enter for the most, {span(card.grant.max)}:")
+    try:
+        seconds = parse_duration(time) if time else None
+    except ValueError as error:
+        say(f"Nothing was done: the time {error}.")
+        return None
+    count = ask("For how many calls at most? Enter for no limit:")
+    if count and not (count.isdecimal() and len(count) < 10 and int(count)):
+        say("Nothing was done: the count is a whole number from 1.")
+        return None
+    return Allow(seconds, int(count) if count else None)
 
 
 def _patch() -> list[dict[str, Any]]:

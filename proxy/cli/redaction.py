@@ -47,6 +47,8 @@ def _values(config: Config, workspace: str) -> Iterator[tuple[str, str]]:
                 yield from _in_url(value)
             if spec.oauth and spec.oauth.client_secret:
                 yield "secret", spec.oauth.client_secret
+        if (oidc := config.provider()) and oidc.reviewers and oidc.reviewers.client_secret:
+            yield "secret", oidc.reviewers.client_secret
         for target in config.targets().values():
             yield from (("", target.url), *_in_url(target.url))
 

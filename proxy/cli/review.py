@@ -4,23 +4,24 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
 
-from proxy.cli.audit import no_store, read_store
+from proxy.cli.audit import read_store
 from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, run, say
-from proxy.cli.patches import parse_assignment, parse_patch
-from proxy.review import limits
-from proxy.review.actions import Approve, Deny, Rejection
+from proxy.cli.patches import parse_assignment, parse_duration, parse_patch
+from proxy.review import limits, pinning
+from proxy.review.actions import Allow, Approve, Deny, Rejection
+from proxy.review.background import extent
 from proxy.review.card import Card, read_card
 from proxy.review.identity import reviewer_for
 from proxy.review.listing import Brief, listing
-from proxy.review.terminal import draw, draw_list
+from proxy.review.terminal import draw, draw_list, draw_offer, pins_hint
 from proxy.text import visible
 from store import queries
+from store.database import Missing
 from store.journal import Journal
 from store.states import State
 
@@ -37,14 +38,16 @@ def pending(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the packets that wait for review, newest first."""
     loaded = load_config(config)
     found: list[Brief] = []
-    if Path(loaded.store).exists():
+    try:
         found = read_store(loaded, _all_pending)
-    else:
-        print(visible(no_store(loaded)), file=sys.stderr)
+        if changed := read_store(loaded, lambda journal: pinning.waiting(journal, loaded)):
+            print(pins_hint(len(changed)), file=sys.stderr)
+    except Missing as missing:
+        print(visible(str(missing)), file=sys.stderr)
     if as_json:
         print_json({"packets": found})
     else:
-        say(draw_list(found, _width()) or "Nothing waits for review.")
+        say(draw_list(found, width()) or "Nothing waits for review.")
 
 
 def show(packet: IdArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
@@ -53,7 +56,7 @@ def show(packet: IdArgument, as_json: JsonOption = False, config: ConfigOption =
     if as_json:
         print_json(card)
     else:
-        say(draw(card, _width()))
+        say(draw(card, width()))
 
 
 def approve(
@@ -65,6 +68,12 @@ def approve(
         typer.Option("--set", metavar="FIELD=JSON", help="Edit first: set an argument, or replace a /json/pointer."),
     ] = None,
     patch: Annotated[str | None, typer.Option(metavar="JSON", help="Edit first, with a JSON Patch.")] = None,
+    grant_for: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Also allow like calls for this long, such as 15m.")
+    ] = None,
+    grant_count: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Also allow this many like calls.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not show the card and ask.")] = False,
     config: ConfigOption = None,
 ) -> None:
@@ -75,10 +84,13 @@ def approve(
         fail(problem, BAD_INPUT)
     loaded = load_config(config)
     card = _card(loaded, packet)
+    grant = _grant(card, grant_for, grant_count)
     reviewer = signed_in(loaded)
     if sys.stdin.isatty() and not yes and "approve" in card.actions:
-        _confirm(card, edit, reviewer)
-    _decide(loaded, reviewer, card, Approve(card.digest if digest is None else digest, note, edit or None))
+        _confirm(card, edit, grant, reviewer)
+    _decide(loaded, reviewer, card, Approve(card.digest if digest is None else digest, note, edit or None, grant))
+    if grant:
+        say(granted(card, grant, "are now"))
 
 
 def deny(
@@ -132,12 +144,35 @@ def read_token() -> str:
     return token.strip()
 
 
-def _confirm(card: Card, edit: list[dict[str, Any]], reviewer: str) -> None:
+def granted(card: Card, grant: Allow, tense: str) -> str:
+    assert card.grant is not None
+    lasting = extent(grant.seconds or card.grant.max, grant.count)
+    return draw_offer(card, f"These calls {tense} sent with no review, under your name, {lasting}", width())
+
+
+def _grant(card: Card, time: str | None, count: int | None) -> Allow | None:
+    if time is None and count is None:
+        return None
+    try:
+        seconds = None if time is None else parse_duration(time)
+    except ValueError as error:
+        fail(f"--grant-for {error}", BAD_INPUT)
+    if card.grant is None:
+        fail("Refused (no_grant): The policy offers no grant for this call.")
+    return Allow(seconds, count)
+
+
+def _confirm(card: Card, edit: list[dict[str, Any]], grant: Allow | None, reviewer: str) -> None:
     # Beside the question, so that redirecting the output cannot separate the two.
-    print(draw(card, _width()), file=sys.stderr)
+    print(draw(card, width()), file=sys.stderr)
     for operation in edit:
         print("Your edit  " + visible(msgspec.json.encode(operation).decode()), file=sys.stderr)
-    if not typer.confirm(visible(f"Approve {card.tool}{' as edited' * bool(edit)}, as {reviewer}?"), err=True):
+    if grant:
+        print("\n" + granted(card, grant, "would be"), file=sys.stderr)
+    if not typer.confirm(
+        visible(f"Approve {card.tool}{' as edited' * bool(edit)}{' and like calls' * bool(grant)}, as {reviewer}?"),
+        err=True,
+    ):
         fail("Not approved.")
 
 
@@ -177,5 +212,5 @@ def _check_text(*options: str | None) -> None:
         fail("An option is not valid UTF-8.", BAD_INPUT)
 
 
-def _width() -> int:
+def width() -> int:
     return shutil.get_terminal_size((100, 24)).columns

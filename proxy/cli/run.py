@@ -78,7 +78,8 @@ def serve(
     placement = Placement(workspace_of(workspace), _address(config, listen), run)
     watch = _watch(config, placement.workspace, trace)
     with logging_to_stderr(log_format, watch.redactor):
-        if not any(agent.token_sha256 for agent in config.policy.spec.agents.values()):
+        by_provider = config.oidc and config.oidc.agents
+        if not by_provider and not any(agent.token_sha256 for agent in config.policy.spec.agents.values()):
             log.warning("no agent has a token_sha256, so none can connect; `second-key token` makes one")
         if failure := common.run(_serve(config, placement, watch)):
             fail(failure, BAD_INPUT)
@@ -166,7 +167,7 @@ async def _serve(config: "Config", placement: "Placement", watch: _Watch) -> str
 async def _site(proxy: "Proxy", placement: "Placement", stop: asyncio.Event, *, with_mcp: bool) -> str | None:
     """Serve HTTP until `stop`. Gives why it could not, if it could not."""
     from proxy.review.decisions import Desk
-    from proxy.review.identity import agent_for
+    from proxy.review.door import AgentDoor
     from proxy.review.site import Site
     from proxy.wire.http_server import McpEndpoint
 
@@ -177,7 +178,7 @@ async def _site(proxy: "Proxy", placement: "Placement", stop: asyncio.Event, *, 
         await asyncio.sleep(GRACE_SECONDS)
         proxy.parts.pool.abandon_relayed(_STOPPING)
 
-    endpoint = McpEndpoint(proxy.front, lambda token: agent_for(proxy.parts.live.config, token))
+    endpoint = McpEndpoint(proxy.front, AgentDoor(proxy.parts.live))
     proxy.parts.live.listeners.append(lambda _: endpoint.end_revoked())
     site = Site(Desk(proxy.parts), placement.listen, endpoint if with_mcp else None)
     ending = asyncio.create_task(end_long_requests())

@@ -9,12 +9,13 @@ from proxy.cli.agenda import Item, agenda, choices
 from proxy.cli.common import fail, say
 from proxy.cli.questions import action_for
 from proxy.config import Config
+from proxy.review import pinning
 from proxy.review.actions import Action, Rejection
 from proxy.review.card import Card, read_card
 from proxy.review.decisions import Desk, open_desk
 from proxy.review.identity import reviewer_for
 from proxy.review.listing import as_of, briefs
-from proxy.review.terminal import draw, draw_numbered, draw_reminder
+from proxy.review.terminal import draw, draw_numbered, draw_reminder, pins_hint
 from proxy.text import visible
 from store import audit, packets
 
@@ -65,7 +66,7 @@ class _Sitting:
 
     def _wait(self) -> str:
         """Until a packet needs this reviewer, or they choose one."""
-        head, listed = None, None
+        head, listed, changed = None, None, 0
         while True:
             # Every change comes with an event, so an idle store costs one small read.
             if head != (head := self._call(audit.head, self._journal)):
@@ -73,6 +74,10 @@ class _Sitting:
                 if arrival := self._next(items):
                     print("\a", end="")
                     return arrival
+                before, changed = changed, len(self._call(pinning.waiting, self._journal, self._desk.live.config))
+                if changed > before:
+                    say("\n" + pins_hint(changed))
+                    listed = None
                 if listed != (listed := [(it.packet.id, it.packet.state) for it in items[:LISTED]]):
                     self._list(items[:LISTED], len(items))
                     self._say_waiting()
@@ -90,7 +95,10 @@ class _Sitting:
         packet = as_of(self._call(packets.reread, self._journal, packet_id), self._journal.now())
         card = self._call(read_card, self._journal, config, packet_id)
         assert card is not None
-        offered = {it[0]: it for it in choices(config, packet, self._reviewer, [vote.reviewer for vote in card.votes])}
+        people = self._call(self._desk.people)
+        offered = {it[0]: it for it in choices(people, packet, self._reviewer, [vote.reviewer for vote in card.votes])}
+        if card.grant and "a" in offered:
+            offered["g"] = "grant"
         menu = " ".join(f"[{it[0]}]{it[1:]}" for it in (*offered.values(), "skip", "list", "quit"))
         say("\n\n" + f"== {self._number(card.id)} ".ljust(_width(), "="))
         say(draw(card, _width()))

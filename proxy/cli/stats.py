@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from proxy.cli.audit import read_store
 from proxy.cli.common import ConfigOption, JsonOption, load_config, print_json, say
 from proxy.cli.since import SinceOption, start_of
-from proxy.insight.figures import HASTY_SECONDS, Figures, Reviewer, Stats, share, span
+from proxy.insight.figures import HASTY_SECONDS, Figures, Reviewer, Stats, roughly, share
 from proxy.text import visible
 
 _RATES = ("approved", "edited", "denied", "expired")
@@ -32,7 +32,7 @@ def _summary(counted: Stats) -> Iterator[str]:
     yield f"Calls: {it.calls:,} ({it.allowed:,} allowed, {it.held:,} held, {it.blocked:,} blocked)"
     yield "Reviews: " + ", ".join(f"{getattr(it, name):,} {name}" for name in (*_RATES, "withdrawn", "pending"))
     if it.median_wait is not None:
-        yield f"Wait for a decision: median {span(it.median_wait)}, nine in ten within {span(it.p90_wait)}"
+        yield f"Wait for a decision: median {roughly(it.median_wait)}, nine in ten within {roughly(it.p90_wait)}"
     yield f"Grant uses: {it.grant_uses:,}. Limit hits: {it.limit_hits:,}. Refused attempts: {it.refused:,}"
     if counted.routine:
         yield from ("", "Nearly always approved unchanged:")
@@ -63,7 +63,7 @@ def _figures(
             row.name,
             *(f"{getattr(row, name):,}" for name in counts),
             *(share(row.rates.get(name)) for name in rates),
-            span(row.median_wait),
+            roughly(row.median_wait),
             *(f"{getattr(row, name):,}" for name in rare),
         ]
         for row in rows

@@ -139,6 +139,10 @@ def _is_text(path: KeyPath) -> bool:
             return True
         case ("upstreams", _, "oauth", "client_id" | "client_secret"):
             return True
+        case ("oidc", _, "client_id" | "client_secret" | "audience") | ("oidc", _, "barred", *_):
+            return True
+        case ("reviewers", _, "known_as", *_):
+            return True
         case ("tools", _, "facts", _, "input", _) | ("tools", _, "compare", _, _):
             return True
     return False

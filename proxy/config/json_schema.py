@@ -11,7 +11,7 @@ from proxy.config.settings import Settings
 # Where `Document` takes a number or a boolean as the text that was written.
 _AS_WRITTEN = {
     *("policy_version", "tenant", "token_sha256", "on_behalf_of", "args", "env", "headers"),
-    *("id", "when", "unless", "client_id", "client_secret", "input", "from", "to"),
+    *("id", "when", "unless", "client_id", "client_secret", "input", "from", "to", "audience"),
 }
 
 

@@ -13,6 +13,7 @@ from policy_rules.lint import Listings, lint
 from policy_rules.selftest import failed_tests
 from proxy.config.disk import OwnFiles, places
 from proxy.config.document import ConfigError, Document
+from proxy.config.oidc import Oidc, resolve_oidc
 from proxy.config.preset import is_noise, preset_entries
 from proxy.config.settings import DEFAULT_STORE, Settings, parse_listen, read_settings
 from proxy.config.signing import Signing, resolve_signing
@@ -73,6 +74,8 @@ class Config:
         self.retention = settings.retention
         self.checkpoints = settings.checkpoints
         self.metrics = settings.metrics
+        self.oidc = settings.oidc  # as written
+        self.sign_in = settings.oidc and settings.oidc.reviewers
         self.unpinned = [name for name, upstream in settings.upstreams.items() if not upstream.pin]
         self._upstreams = settings.upstreams
         self._resolved: dict[tuple[str, str], UpstreamSpec] = {}
@@ -88,7 +91,23 @@ class Config:
         return self._resolved[name, workspace]
 
     def lint(self, listings: Listings) -> list[Problem]:
-        return [it for it in lint(self.policy, listings) if not is_noise(it, self._preset, self._written)]
+        claimed = bool(self.sign_in and self.sign_in.roles_claim)
+        found = lint(self.policy, listings, sign_in=bool(self.sign_in), claimed_roles=claimed)
+        return [it for it in found if not is_noise(it, self._preset, self._written)]
+
+    def provider(self) -> Oidc | None:
+        """`oidc` with its variables filled in, for a process that serves. Raises ConfigError if it cannot be used."""
+        try:
+            return self._provider
+        except PolicyError as error:
+            raise ConfigError(self.document.report(error.problems)) from None
+
+    def provider_problems(self) -> list[Problem]:
+        try:
+            _ = self._provider
+        except PolicyError as error:
+            return list(error.problems)
+        return []
 
     def upstream_problems(self, workspace: str) -> list[Problem]:
         """All that `upstream` would raise, for every upstream."""
@@ -126,6 +145,10 @@ class Config:
             return scope
         # A server behind a URL may well be on this machine, so its paths are checked too.
         return _OWN_FILES if self._own.reached_by(scope.paths, workspace, changes=plan.risk != "read") else scope
+
+    @cached_property
+    def _provider(self) -> Oidc | None:
+        return self.oidc and resolve_oidc(self.oidc, self.public_url or "")
 
     @cached_property
     def _own(self) -> OwnFiles:

@@ -11,6 +11,7 @@ from policy_rules import KeyPath, PolicyError, PolicySpec, Problem
 from policy_rules.errors import dotted, suggest
 from policy_rules.fields import Duration, OneOrMany, Section, Text
 from proxy.config.notify import Notify
+from proxy.config.oidc import Oidc, misfits
 from proxy.config.operations import Checkpoints, Metrics, Retention
 
 _EXPECTED = {
@@ -149,6 +150,7 @@ class Settings(PolicySpec):
     retention: Retention = Field(default=30 * 86400.0, description='How long ended payloads are kept, or "forever".')
     checkpoints: Checkpoints | None = Field(default=None, description="Signed heads of the audit chain.")
     metrics: Metrics | None = Field(default=None, description="Who may scrape /metrics, beside the reviewers.")
+    oidc: Oidc | None = Field(default=None, description="Single sign-on for reviewers and agents.")
 
 
 def read_settings(data: dict[str, Any]) -> Settings:
@@ -159,6 +161,8 @@ def read_settings(data: dict[str, Any]) -> Settings:
         raise PolicyError(_problems(error)) from None
     if blanks := list(_blanks(settings, ())):
         raise PolicyError(blanks)
+    if settings.oidc and (problems := list(misfits(settings.oidc, settings, settings.public_url))):
+        raise PolicyError(problems)
     hashes = [it.token_sha256 for people in (settings.agents, settings.reviewers) for it in people.values()]
     if settings.metrics and settings.metrics.token_sha256 in hashes:
         message = "an agent or a reviewer has the same token; make another with `second-key token`"

@@ -62,7 +62,7 @@ class Gate:
         journal = self._journal
         plan = config.policy.plan(call.agent, call.tool.key)
         unordered = plan.entry.unordered if plan else ()
-        identity = canonical_call(journal.tenant, call.agent, call.tool.key, call.arguments, unordered)
+        identity = canonical_call(journal.tenant, call.agent, call.tool.key, call.arguments, unordered, call.holder)
         key, small = sha256(identity).hexdigest(), len(identity) <= calls.LARGEST_BYTES
         del identity
 

@@ -7,6 +7,7 @@ from proxy.gate import replies
 from proxy.gate.call import Blocked
 from proxy.gate.replies import PacketReplies
 from proxy.gate.resume import Resumer
+from proxy.wire.inbound import Principal
 from proxy.wire.messages import Json, encode
 from store import packets, payloads, queries
 from store.audit import Event
@@ -63,13 +64,13 @@ class ApprovalTools:
         self._replies = packet_replies
 
     async def call(
-        self, name: str, agent: str, run: str, arguments: Json, progress: Callable[[Packet], None] | None
+        self, name: str, who: Principal, run: str, arguments: Json, progress: Callable[[Packet], None] | None
     ) -> Json:
         if problem := SCHEMAS[name].problem(arguments):
             return replies.blocked(Blocked("invalid_arguments", problem))
         if "packet" not in arguments:
-            return await self._listing(agent, run)
-        line = await self.own(agent, run, arguments["packet"], name)
+            return await self._listing(who, run)
+        line = await self.own(who, run, arguments["packet"], name)
         if isinstance(line, Blocked):
             return replies.blocked(line)
         if name == CANCEL["name"]:
@@ -79,15 +80,18 @@ class ApprovalTools:
         seconds = arguments.get("wait_seconds", WAIT_SECONDS)
         return self._replies.reply(await self._resumer.resume(line[-1], run, seconds, progress))
 
-    async def own(self, agent: str, run: str, packet_id: str, attempt: str) -> list[Packet] | Blocked:
-        """This agent's and run's packet, followed by its successors. Asking for any other is audited."""
+    async def own(self, who: Principal, run: str, packet_id: str, attempt: str) -> list[Packet] | Blocked:
+        """This caller's and run's packet, followed by its successors. Asking for any other is audited."""
         packet = await packets.get(self._journal, packet_id)
-        if packet and (packet.agent, packet.run) == (agent, run):
+        theirs = packet is not None and (packet.agent, packet.holder) == (who.agent, who.holder)
+        if packet and theirs and packet.run == run:
             return await queries.lineage(self._journal, packet)
-        refusal = _OTHER_RUN if packet and packet.agent == agent else _UNKNOWN
-        detail = {"reason": refusal.reason, "attempt": attempt, "agent": agent, "run": run}
+        refusal = _OTHER_RUN if theirs else _UNKNOWN
+        detail = {"reason": refusal.reason, "attempt": attempt, "agent": who.agent, "run": run}
+        if who.person:
+            detail["on_behalf_of"] = who.person
         event = packet.event("refused", detail) if packet else Event("refused", detail=detail)
-        event.agent = agent
+        event.agent = who.agent
         await self._journal.append(event)
         return refusal
 
@@ -107,7 +111,7 @@ class ApprovalTools:
     async def _compare(self, line: list[Packet], arguments: Json) -> Blocked | None:
         """Void the packet if the agent means other arguments. After an edit, its own original ones are right too."""
         packet = line[-1]
-        if call_key(packet.tenant, packet.agent, packet.tool, arguments, packet.unordered) in [
+        if call_key(packet.tenant, packet.agent, packet.tool, arguments, packet.unordered, packet.holder) in [
             it.call_key for it in line
         ]:
             return None
@@ -124,8 +128,8 @@ class ApprovalTools:
         await self._journal.append(packet.event("refused", {"reason": "digest_mismatch", **digests}))
         return Blocked("digest_mismatch", "Those are not the arguments of that packet.", digests)
 
-    async def _listing(self, agent: str, run: str) -> Json:
-        found = await queries.uncollected(self._journal, agent, run, LISTED)
+    async def _listing(self, who: Principal, run: str) -> Json:
+        found = await queries.uncollected(self._journal, who.agent, who.holder, run, LISTED)
         listing = {"packets": [{"tool": packet.tool, **self._replies.status(packet, {})} for packet in found]}
         return {
             "result": {"content": [{"type": "text", "text": encode(listing).decode()}], "structuredContent": listing}

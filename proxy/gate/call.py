@@ -35,6 +35,8 @@ class Call:
     upstream: Upstream
     tool: Tool
     arguments: Json
+    holder: str = ""
+    person: str | None = None  # from the token
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from policy_rules import Plan, Refusal, Scope
+from policy_rules.people import People
 from proxy.config import Config
 from proxy.gate.approvers import quorum_met
 from proxy.upstreams.tool import Tool, fingerprint
@@ -30,13 +31,15 @@ def check_digest(packet: Packet, payload: Payload, votes: list[Vote]) -> Invalid
     return None
 
 
-def check_policy(config: Config, packet: Packet, payload: Payload, votes: list[Vote]) -> tuple[Plan, Scope] | Invalid:
+def check_policy(
+    config: Config, people: People, packet: Packet, payload: Payload, votes: list[Vote]
+) -> tuple[Plan, Scope] | Invalid:
     plan = config.policy.plan(packet.agent, packet.tool)
     if plan is None or plan.fingerprint != packet.policy_fingerprint:
         return Invalid("policy_changed", {})
     if packet.tool.partition(".")[0] not in config.upstream_names:
         return Invalid("tool_changed", {"changed": ["removed"]})
-    if not quorum_met(config, packet, votes):
+    if not quorum_met(people, packet, votes):
         return Invalid("reviewer_unauthorized", {})
     scope = config.scope(plan, payload.arguments, packet.workspace)
     if isinstance(scope, Refusal):

@@ -134,7 +134,8 @@ class Context:
         act: Callable[[], Awaitable[Json]],
     ) -> Json:
         arguments = {key: value for key, value in params.items() if key not in _NOT_INPUT}
-        call = Call(request.agent, run, self._pool.workspace, upstream, tool, arguments)
+        who = request.who
+        call = Call(who.agent, run, self._pool.workspace, upstream, tool, arguments, who.holder, who.person)
         admission = await self._gate.admit(call, lambda _: act(), can_hold=False)
         if isinstance(admission, dict):
             return admission

@@ -67,4 +67,6 @@ def proposal(call: Call, key: str, plan: Plan | None, verdict: Judgement | Block
         detail = {"effect": verdict.decision.effect, "reason": verdict.decision.reason, "rule": verdict.decision.rule}
     if call.run:
         detail["run"] = call.run
+    if call.person:
+        detail["on_behalf_of"] = call.person
     return Event("proposed", call.agent, call.tool.key, key, detail, risk=plan.risk if plan else None)

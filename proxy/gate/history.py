@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from policy_rules import Charge, Offer, Scope, granted
 from proxy.config import Config
+from proxy.gate.approvers import read_people
 from proxy.gate.call import Call, Judgement
 from proxy.upstreams.tool import fingerprint
 from store import charges, grants, seen
@@ -37,10 +38,7 @@ class Ruling(NamedTuple):
         return {key: value for key, value in detail.items() if value}
 
     def shown(self, call: Call) -> dict[str, Any]:
-        limits = [
-            {"rule": it.rule, "amount": str(it.amount), "used": str(used), "max": str(it.max), "window": it.window}
-            for it, used in self.charged
-        ]
+        limits = [charge.against(used) for charge, used in self.charged]
         offer = self.offer and {**self.offer._asdict(), "key": _scope_key(call, self.judgement, self.offer)}
         return {"seen": [sight._asdict() for sight in self.sights], "limits": limits, "grant": offer}
 
@@ -61,7 +59,7 @@ async def rule(tx: Transaction, call: Call, judgement: Judgement, *, replacing: 
     if replacing or not (offer := plan.offer(scope, facts, used)):
         return Ruling(judgement, sights, charged)
     for grant in await grants.in_force(tx, tx.now, _scope_key(call, judgement, offer)):
-        if _may_still_grant(judgement, grant.reviewer):
+        if await _may_still_grant(tx, call, judgement, grant):
             return Ruling(replace(judgement, decision=granted(offer.rule)), sights, charged, offer, grant)
     return Ruling(judgement, sights, charged, offer)
 
@@ -101,11 +99,12 @@ def bucket(charge: Charge) -> str:
 def _scope_key(call: Call, judgement: Judgement, offer: Offer) -> str:
     tool = fingerprint(call.tool.definition, call.upstream.spec)
     plan = judgement.plan
-    return sha256([call.agent, call.run, call.workspace, plan.tool, plan.fingerprint, tool, offer.rule, offer.same])
+    caller = [call.agent, call.holder, call.run, call.workspace]
+    return sha256([*caller, plan.tool, plan.fingerprint, tool, offer.rule, offer.same])
 
 
-def _may_still_grant(judgement: Judgement, person: str) -> bool:
-    spec, terms = judgement.config.policy.spec, judgement.decision.terms
-    if terms is None or person not in spec.reviewers or person == spec.agents[judgement.plan.agent].on_behalf_of:
+async def _may_still_grant(tx: Transaction, call: Call, judgement: Judgement, grant: Grant) -> bool:
+    people, terms = await read_people(tx, judgement.config, tx.now), judgement.decision.terms
+    if terms is None or people.is_requester(grant.reviewer, call.agent, call.person):
         return False
-    return terms.met_by({person: spec.reviewers[person].roles})
+    return terms.met_by(people.holding([(grant.reviewer, grant.created_at)]))

@@ -32,12 +32,13 @@ async def hold(
         id=packet_id or packets.new_id(),
         tenant=tx.tenant,
         agent=call.agent,
-        on_behalf_of=judgement.config.policy.spec.agents[call.agent].on_behalf_of,
+        holder=call.holder,
+        on_behalf_of=call.person or judgement.config.policy.spec.agents[call.agent].on_behalf_of,
         run=call.run,
         workspace=call.workspace,
         tool=plan.tool,
         risk=plan.risk,
-        call_key=call_key(tx.tenant, call.agent, plan.tool, call.arguments, unordered),
+        call_key=call_key(tx.tenant, call.agent, plan.tool, call.arguments, unordered, call.holder),
         # With no subject, calls that check facts take turns per tool, or each could pass on what the other changes.
         subject_key=sha256([subject] if subject is not None else plan.tool)
         if subject is not None or plan.facts

@@ -41,14 +41,14 @@ def _in_doubt(policy: Policy, tool: Tool) -> bool:
 
 async def _compare(tx: Transaction, policy: Policy, upstream: str, tools: Collection[Tool]) -> list[Tool]:
     states = await pins.states(tx, upstream)
-    pinned = {key for (key, _), state in states.items() if state == "accepted"}
+    known = {key for key, _ in states}  # in any state, or a blocked tool could get in by changing once more
     fresh = []
     for tool in tools:
         sighting = pins.Sighting(tool.key, tool.digest, tool.definition)
         if (tool.key, tool.digest) in states:
             continue
         # Whoever wrote an entry for exactly this name expected the tool. A glob was written for the tools of its day.
-        if not states or (tool.key not in pinned and tool.key in policy.spec.tools):
+        if not states or (tool.key not in known and tool.key in policy.spec.tools):
             fresh.append(sighting)
         elif policy.entry(tool.key):
             await pins.hold(tx, upstream, sighting)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from proxy.gate.call import STORE_UNAVAILABLE, Blocked
 from proxy.gate.resume import Standing
 from proxy.text import timestamp
+from proxy.upstreams.tool import Tool
 from proxy.wire.messages import Json, failure, object_at
 from proxy.wire.peer import Lost
 from store.packets import Packet
@@ -25,6 +26,7 @@ _ADVICE = {
     "store_unavailable": "If this call was a repeat, an earlier one may have run. Try the identical call again later.",
     "policy_stale": "Tell the user.",
     "paused": "Tell the user, and do not work around it.",
+    "tool_changed": "Give the user that link, and do not work around it.",
     "queue_full": "Wait for decisions, or withdraw calls with approval_cancel.",
     "unknown_packet": "Call approval_resume without a packet to list yours.",
     "run_mismatch": "Make the call itself to ask for a new approval.",
@@ -73,6 +75,11 @@ class PacketReplies:
 
     def url(self, packet: Packet) -> str:
         return f"{self._base_url()}/packets/{packet.id}"
+
+    def changed(self, why: Blocked, tool: Tool) -> Json:
+        """For a call that its tool's pin blocked. There is no packet, but there is something to review."""
+        url = f"{self._base_url()}/pins/{tool.upstream}/{tool.digest}"
+        return blocked(Blocked(why.reason, f"{why.message} The change is at {url} for review.", {"url": url}))
 
     def status(self, packet: Packet, context: Json) -> Json:
         status = {

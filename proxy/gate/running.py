@@ -64,6 +64,7 @@ async def open_proxy(config: Config, placement: Placement, tracing: "Tracing | N
             candidate.upstream(name, placement.workspace)
         candidate.targets()
         candidate.signing()
+        candidate.provider()
 
     vet(config)
     async with open_parts(config, placement.workspace, vet, placement.idle) as parts:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from policy_rules import Plan, Scope
 from proxy.config import Config
 from proxy.gate import idempotency
+from proxy.gate.approvers import read_people
 from proxy.gate.call import PAUSED, POLICY_STALE, STORE_UNAVAILABLE, Blocked, Parts, unavailable
 from proxy.gate.checks import Invalid, check_digest, check_facts, check_policy, check_tool
 from proxy.gate.facts import FactReader
@@ -109,7 +110,8 @@ class Sender:
 
     async def _check(self, config: Config, packet: Packet) -> _Checked | Invalid | Blocked:
         payload, cast = await payloads.of(self._journal, packet.id), await votes.of(self._journal, packet.id)
-        ruling = check_digest(packet, payload, cast) or check_policy(config, packet, payload, cast)
+        people = await read_people(self._journal, config, self._journal.now())
+        ruling = check_digest(packet, payload, cast) or check_policy(config, people, packet, payload, cast)
         if isinstance(ruling, Invalid):
             return ruling
         plan, scope = ruling

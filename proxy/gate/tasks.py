@@ -47,7 +47,7 @@ class Tasks:
             return undeclared()
         if not isinstance(task_id := request.params.get("taskId"), str):
             return failure(INVALID_PARAMS, f"{request.method} needs a taskId.")
-        line = await self._own.own(request.agent, run, task_id[:100], request.method)
+        line = await self._own.own(request.who, run, task_id[:100], request.method)
         if isinstance(line, Blocked):
             return failure(INVALID_PARAMS, f"Task not found. {line.message}", replies.blocked(line)["result"]["_meta"])
         if request.method == "tasks/get":

@@ -66,7 +66,7 @@ class Tools:
         if not isinstance(name, str) or not isinstance(arguments, dict):
             return failure(INVALID_PARAMS, "tools/call needs a name, and an object as its arguments.")
         if name in approval_tools.SCHEMAS:
-            return await self._own.call(name, request.agent, run, arguments, self._progress(request))
+            return await self._own.call(name, request.who, run, arguments, self._progress(request))
         roster = self._pool.roster(request.agent)
         try:
             named = roster.known(TOOLS, name) or await roster.find(TOOLS, name)
@@ -86,14 +86,19 @@ class Tools:
                 params["arguments"] = sent
             return await self._forwarder.forward(request, upstream, params, tool.headers(sent))
 
+        who = request.who
         admission = await self._gate.admit(
-            Call(request.agent, run, self._pool.workspace, upstream, tool, arguments), relay
+            Call(request.agent, run, self._pool.workspace, upstream, tool, arguments, who.holder, who.person), relay
         )
         if isinstance(admission, dict):
             return admission
         if isinstance(admission, Held):
             return await self._wait(request, run, admission)
-        return replies.lost(upstream.name, admission) if isinstance(admission, Lost) else replies.blocked(admission)
+        if isinstance(admission, Lost):
+            return replies.lost(upstream.name, admission)
+        return (
+            self._replies.changed(admission, tool) if admission.reason == "tool_changed" else replies.blocked(admission)
+        )
 
     async def _wait(self, request: Request, run: str, held: Held) -> Json:
         if tasks.declared(request):

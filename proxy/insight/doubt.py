@@ -7,6 +7,7 @@ from policy_rules import Effect, Plan, Scope
 from policy_rules.compiled import CompiledRule
 from policy_rules.decision import STRICTNESS
 from policy_rules.facts import variables_of
+from policy_rules.limits import CompiledLimit
 from policy_rules.syntax import Read
 
 PAYLOAD = frozenset({"input", "paths", "recipients", "workspace", "facts"})
@@ -25,7 +26,7 @@ class Gaps(NamedTuple):
 
 def reads_of(rule: CompiledRule, *, granted: bool) -> frozenset[Read]:
     same = (expression.reads for expression in rule.same.values() if granted)
-    return rule.reads.union(rule.limit.reads if rule.limit else (), *same)
+    return rule.reads.union(rule.limit.reads if isinstance(rule.limit, CompiledLimit) else (), *same)
 
 
 def answer(rule: CompiledRule, plan: Plan, scope: Scope, facts: dict[str, object], gaps: Gaps) -> bool | str:

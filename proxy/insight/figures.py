@@ -87,7 +87,7 @@ class Stats(msgspec.Struct):
     routine: list[Routine]
 
 
-def span(seconds: float | None) -> str:
+def roughly(seconds: float | None) -> str:
     if seconds is None:
         return "-"
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):

@@ -172,8 +172,8 @@ class Simulation:
         answers = {rule: doubt.answer(rule, plan, scope, facts, gaps) for rule in plan.rules}
         touched = [rule for rule in touched if answers[rule] is not False]
         for rule in touched:
-            if rule.limit and call.detail.effect != "deny":
-                self._unsure[rule.spec.id] = (call.at + rule.limit.spec.window * 1000, lack)
+            if rule.spec.limit and call.detail.effect != "deny":
+                self._unsure[rule.spec.id] = (call.at + rule.spec.limit.window * 1000, lack)
         on_a_grant = granted and any(rule.spec.grant for rule in plan.rules)
         settled = not touched or (not on_a_grant and doubt.is_settled(plan, answers, terms.floor))
         return None if settled else lack, {rule.spec.id for rule in touched}

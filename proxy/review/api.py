@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable
 from functools import partial
+from typing import TypeVar
 
 import msgspec
 from starlette.requests import ClientDisconnect, Request
@@ -10,8 +11,8 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Match, Route
 from starlette.types import Receive, Scope, Send
 
-from proxy.review import limits, openapi
-from proxy.review.actions import Action, Rejection
+from proxy.review import granting, limits, openapi, pausing, pinning
+from proxy.review.actions import Action, Rejection, Switch
 from proxy.review.card import Card, read_card
 from proxy.review.decisions import Desk
 from proxy.review.identity import reviewer_for
@@ -22,6 +23,7 @@ from store import packets
 from store.database import StoreError
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 CHALLENGE = {"WWW-Authenticate": 'Bearer realm="second-key review"'}
 
@@ -43,6 +45,17 @@ class _Api:
                 Route(f"/api/packets/{{id}}/{name}", partial(self._decide, kind), methods=["POST"])
                 for name, kind in DECISIONS.items()
             ),
+            Route("/api/grants", self._grants),
+            Route("/api/grants/{id}/revoke", self._revoke, methods=["POST"]),
+            Route("/api/pins", self._pins),
+            Route("/api/pins/{upstream}/{digest}", self._pin),
+            *(
+                Route(f"/api/pins/{{upstream}}/{{digest}}/{name}", partial(self._decide_pin, verdict), methods=["POST"])
+                for name, verdict in pinning.VERDICTS.items()
+            ),
+            Route("/api/pauses", self._pauses),
+            Route("/api/pause", partial(self._switch, True), methods=["POST"]),
+            Route("/api/unpause", partial(self._switch, False), methods=["POST"]),
             Route("/api/policy", self._policy),
             Route("/api/openapi.json", self._spec),
         ]
@@ -91,6 +104,33 @@ class _Api:
             raise Refusal(outcome.status, outcome.reason, outcome.message)
         return await self._card(outcome.id)
 
+    async def _grants(self, _: Request) -> granting.GrantListing:
+        return await granting.in_force(self._desk.journal, self._desk.live.config)
+
+    async def _revoke(self, request: Request) -> granting.GrantListing:
+        _unless_refused(await granting.revoke(self._desk.journal, request.state.reviewer, request.path_params["id"]))
+        return await self._grants(request)
+
+    async def _pins(self, _: Request) -> pinning.PinListing:
+        return pinning.PinListing(await pinning.blocked(self._desk.journal, self._desk.live.config))
+
+    async def _pin(self, request: Request) -> pinning.PinCard:
+        return _unless_refused(await pinning.read_pin(self._desk.journal, self._desk.live.config, *_pin_of(request)))
+
+    async def _decide_pin(self, verdict: pinning.Verdict, request: Request) -> pinning.PinCard:
+        journal, reviewer = self._desk.journal, request.state.reviewer
+        _unless_refused(await pinning.decide(journal, reviewer, *_pin_of(request), verdict))
+        return await self._pin(request)
+
+    async def _pauses(self, _: Request) -> pausing.PauseListing:
+        await self._desk.journal.refresh()
+        return pausing.PauseListing(pausing.listed(self._desk.journal.pauses))
+
+    async def _switch(self, paused: bool, request: Request) -> pausing.PauseListing:
+        desk, asked = self._desk, _decision(await read_body(request), Switch)
+        outcome = await pausing.switch(desk.journal, desk.live.config, request.state.reviewer, asked, paused=paused)
+        return pausing.PauseListing(pausing.listed(_unless_refused(outcome)))
+
     async def _policy(self, _: Request) -> PolicyStatus:
         live = self._desk.live
         return PolicyStatus(live.config.hash, live.config.policy.spec.policy_version, live.error)
@@ -130,7 +170,17 @@ async def read_body(request: Request, largest: int = limits.LARGEST_BODY) -> byt
     return body
 
 
-def _decision(body: bytearray, kind: type[Action]) -> Action:
+def _pin_of(request: Request) -> tuple[str, str]:
+    return request.path_params["upstream"], request.path_params["digest"]
+
+
+def _unless_refused(outcome: T | Rejection) -> T:
+    if isinstance(outcome, Rejection):
+        raise Refusal(outcome.status, outcome.reason, outcome.message)
+    return outcome
+
+
+def _decision(body: bytearray, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(body or b"{}", type=kind)
     except msgspec.ValidationError as error:

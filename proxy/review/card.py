@@ -5,24 +5,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from policy_rules.people import People
+from proxy.gate.approvers import approvers, read_people
+from proxy.review.background import GrantOffer, LimitUse, Seen
 from proxy.review.compare import Compared, Comparison, comparison
 from proxy.review.diff import diff
 from proxy.review.listing import Brief, as_of, briefs
 from proxy.review.masking import Masked, Masker
+from proxy.review.pausing import Pause, listed
 from proxy.review.shapes import names_a_secret
 from proxy.review.summary import summarise
 from proxy.review.waiting import ACTIONS, Progress, progress, sentence
 from proxy.text import timestamp
-from store import audit, packets, payloads, queries, votes
+from store import audit, packets, pauses, payloads, queries, votes
 from store.journal import Journal
 from store.packets import Packet
-from store.states import State
+from store.states import UNSENT, State
 
 if TYPE_CHECKING:
     from proxy.config import Config
 
 RELATED = 5
-AGENT_TEXT = ["arguments", "summary", "subject", "recipients", "paths"]
+AGENT_TEXT = ["arguments", "summary", "subject", "recipients", "paths", "grant"]
 
 
 class Requester(msgspec.Struct):
@@ -81,6 +85,10 @@ class Card(msgspec.Struct):
     recipients: list[str]
     paths: list[str]
     facts: list[Fact]
+    seen: list[Seen]
+    limits: list[LimitUse]
+    grant: GrantOffer | None
+    paused: list[Pause]  # those that keep it from being sent
     arguments: dict[str, Any]
     agent_text: list[str]  # the fields of this card whose words the agent chose
     masked: list[Masked]
@@ -106,6 +114,12 @@ class _Source(msgspec.Struct):
     untrusted: bool = True
 
 
+class _Sight(msgspec.Struct):
+    label: str
+    tool: str
+    at: int
+
+
 class _Context(msgspec.Struct):
     why: Why = msgspec.field(default_factory=Why)
     policy_version: str | None = None
@@ -117,6 +131,9 @@ class _Context(msgspec.Struct):
     facts: dict[str, _Source] = {}
     definition: Any = None
     edited: list[str] = []
+    seen: list[_Sight] = []
+    limits: list[LimitUse] = []
+    grant: GrantOffer | None = None
 
 
 class _Stored(NamedTuple):
@@ -128,6 +145,8 @@ class _Stored(NamedTuple):
     late_replies: list[dict[str, Any]]
     new_definition: dict[str, Any] | None
     related: list[Brief]
+    people: People
+    pauses: dict[str, Any]
 
 
 async def read_card(journal: Journal, config: "Config", packet_id: str) -> Card | None:
@@ -145,12 +164,14 @@ async def read_card(journal: Journal, config: "Config", packet_id: str) -> Card 
         await payloads.unsettling_replies(journal, packet.id),
         await payloads.part(journal, packet.id, "definition") if packet.reason == "tool_changed" else None,
         await briefs(journal, related, now),
+        await read_people(journal, config, now),
+        pauses.covering(journal.pauses, packet.agent, packet.tool, packet.risk),
     )
     # Masking and diffing megabytes must not hold up the calls that this process relays.
-    return await asyncio.to_thread(_card, stored, config)
+    return await asyncio.to_thread(_card, stored)
 
 
-def _card(stored: _Stored, config: "Config") -> Card:
+def _card(stored: _Stored) -> Card:
     packet, payload = stored.packet, stored.payload
     # From the timeline, which is read after the payloads, so that a purge just now does not look like tampering.
     purged_at = next((timestamp(entry.at) for entry in stored.timeline if entry.event == "purged"), None)
@@ -159,7 +180,8 @@ def _card(stored: _Stored, config: "Config") -> Card:
     if purged_at:
         held = next((entry.detail for entry in stored.timeline if entry.event == State.PENDING_REVIEW), {})
         context.why = Why(held.get("reason", ""), held.get("rule"))
-    quorum = _quorum(stored, config)
+    quorum = _quorum(stored)
+    paused = listed(stored.pauses) if packet.state in UNSENT else []
 
     mask = Masker()
     arguments = mask.value(payload.arguments, "/arguments")
@@ -180,7 +202,7 @@ def _card(stored: _Stored, config: "Config") -> Card:
         state=packet.state,
         reason=packet.reason,
         detail=mask.value(packet.detail, "/detail"),
-        waiting=sentence(packet, quorum),
+        waiting=sentence(packet, quorum, [it.what for it in paused]),
         actions=ACTIONS.get(packet.state, []),
         digest=packet.digest,
         intact=intact,
@@ -197,6 +219,10 @@ def _card(stored: _Stored, config: "Config") -> Card:
         recipients=recipients,
         paths=paths,
         facts=facts,
+        seen=[Seen(it.label, it.tool, timestamp(it.at)) for it in context.seen],
+        limits=context.limits,
+        grant=context.grant.masked(mask, "/grant") if context.grant else None,
+        paused=paused,
         arguments=arguments,
         agent_text=AGENT_TEXT,
         masked=mask.masked,
@@ -230,12 +256,9 @@ def _context(stored: dict[str, Any]) -> _Context:
         return _Context()  # it was altered in the store, which `intact` reports
 
 
-def _quorum(stored: _Stored, config: "Config") -> list[Progress]:
-    reviewers = config.policy.spec.reviewers
-    voters = [vote.reviewer for vote in stored.votes if vote.digest == stored.packet.digest]
-    approvers = {name: set(reviewers[name].roles) for name in voters if name in reviewers}
+def _quorum(stored: _Stored) -> list[Progress]:
     try:
-        return progress(stored.packet.terms, approvers)
+        return progress(stored.packet.terms, approvers(stored.people, stored.packet, stored.votes))
     except (KeyError, TypeError, ValueError):
         return []  # as above
 

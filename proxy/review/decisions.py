@@ -5,9 +5,10 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from policy_rules import Decision, Terms
+from policy_rules.people import People
 from proxy.config import Config
 from proxy.gate import history
-from proxy.gate.approvers import has_role, is_requester, quorum_met
+from proxy.gate.approvers import has_role, is_requester, quorum_met, read_people
 from proxy.gate.call import POLICY_STALE, Parts
 from proxy.gate.hold import hold
 from proxy.gate.running import open_parts
@@ -39,9 +40,12 @@ class Desk:
         self.pool = parts.pool
         self.meters = parts.meters
 
-    def objection(self, reviewer: str, packet: Packet, action: Action) -> Rejection | None:
+    async def people(self) -> People:
+        return await read_people(self.journal, self.live.config, self.journal.now())
+
+    def objection(self, people: People, reviewer: str, packet: Packet, action: Action) -> Rejection | None:
         """Why `decide` would refuse this as things stand, so that an interface need not offer it."""
-        return _objection(self.live.config, packet, reviewer, action)
+        return _objection(people, packet, reviewer, action)
 
     async def decide(self, reviewer: str, packet_id: str, action: Action) -> Packet | Rejection:
         """Gives the packet as it now is, or its successor after an edit. A refusal is audited, and changes nothing."""
@@ -52,7 +56,7 @@ class Desk:
         await self.live.reconcile()
         config = self.live.config
         edit = None
-        if isinstance(action, Approve) and action.patch and not _objection(config, seen, reviewer, action):
+        if isinstance(action, Approve) and action.patch and not _objection(await self.people(), seen, reviewer, action):
             edit = await prepare(self._parts, config, seen, action.patch)
 
         async def work(tx: Transaction) -> Packet | Rejection:
@@ -75,12 +79,12 @@ async def open_desk(config: Config) -> AsyncIterator[Desk]:
         yield Desk(parts)
 
 
-def _objection(config: Config, packet: Packet, reviewer: str, action: Action) -> Rejection | None:
-    if is_requester(config, packet, reviewer):
+def _objection(people: People, packet: Packet, reviewer: str, action: Action) -> Rejection | None:
+    if is_requester(people, packet, reviewer):
         # Stopping one's own call takes no role.
         if isinstance(action, Approve | Resolve):
             return Rejection(403, "self_approval", "This call was made on your behalf, so someone else must decide it.")
-    elif not has_role(config, packet, reviewer):
+    elif not has_role(people, packet, reviewer):
         needed = " and ".join(map(str, Terms.from_json(packet.terms).demands))
         return Rejection(403, "reviewer_unauthorized", f"This call needs {needed}.")
     if packet.state is State.EXPIRED:
@@ -96,7 +100,8 @@ def _objection(config: Config, packet: Packet, reviewer: str, action: Action) ->
 async def _apply(
     tx: Transaction, config: Config, packet: Packet, reviewer: str, action: Action, edit: Edit | Rejection | None
 ) -> Packet | Rejection:
-    if objection := _objection(config, packet, reviewer, action):
+    people = await read_people(tx, config, tx.now)
+    if objection := _objection(people, packet, reviewer, action):
         return objection
     if isinstance(edit, Rejection):
         return edit
@@ -104,15 +109,16 @@ async def _apply(
         case Deny():
             return await packets.move(tx, packet, State.DENIED, "reviewer_denied", reviewer, note=action.note)
         case Cancel():
+            await granting.withdraw(tx, packet, reviewer)
             return await packets.move(tx, packet, State.CANCELLED, "reviewer_cancelled", reviewer, note=action.note)
         case Resolve():
             state = State(f"effect_{action.outcome}")
             return await packets.move(tx, packet, state, "reviewer_resolved", reviewer, note=action.note)
-    if action.grant and (objection := await granting.objection(tx, config, packet, reviewer, action)):
+    if action.grant and (objection := await granting.objection(tx, people, packet, reviewer, action)):
         return objection
     outcome = await _supersede(tx, packet, reviewer, edit) if edit else packet
     if isinstance(outcome, Packet):
-        outcome = await _vote(tx, config, outcome, reviewer, action.note)
+        outcome = await _vote(tx, people, outcome, reviewer, action.note)
     if action.grant and isinstance(outcome, Packet):
         await granting.give(tx, outcome, reviewer, action)
     return outcome
@@ -143,14 +149,14 @@ async def _supersede(tx: Transaction, packet: Packet, reviewer: str, edit: Edit)
     )
 
 
-async def _vote(tx: Transaction, config: Config, packet: Packet, reviewer: str, note: str | None) -> Packet | Rejection:
+async def _vote(tx: Transaction, people: People, packet: Packet, reviewer: str, note: str | None) -> Packet | Rejection:
     cast = await votes.of(tx, packet.id)
-    repeated = any(vote.reviewer == reviewer for vote in cast)
+    repeated = any(people.one(vote.reviewer) == people.one(reviewer) for vote in cast)
     if not repeated:
         cast.append(votes.Vote(reviewer, packet.digest, note, tx.now))
         await votes.add(tx, packet.id, cast[-1])
     detail = {"digest": packet.digest} | ({"note": note} if note else {}) | ({"repeated": True} if repeated else {})
-    if quorum_met(config, packet, cast):  # even with no new vote, if a voter has been given a role since
+    if quorum_met(people, packet, cast):  # even with no new vote, if a voter has been given a role since
         return await packets.move(tx, packet, State.APPROVED, "reviewer_approved", reviewer, **detail)
     if repeated:
         return Rejection(409, "already_voted", "You have approved this call already. It waits for someone else.")

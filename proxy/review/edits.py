@@ -37,7 +37,7 @@ async def prepare(parts: Parts, config: Config, packet: Packet, patch: list[dict
     arguments = _patched(payload.arguments, patch)
     if isinstance(arguments, Rejection):
         return arguments
-    key = call_key(packet.tenant, packet.agent, packet.tool, arguments, packet.unordered)
+    key = call_key(packet.tenant, packet.agent, packet.tool, arguments, packet.unordered, packet.holder)
     if key == packet.call_key:
         return None
     upstream_name, _, name = packet.tool.partition(".")
@@ -51,7 +51,8 @@ async def prepare(parts: Parts, config: Config, packet: Packet, patch: list[dict
         return Rejection(503, "upstream_unavailable", f"An edit is checked against {upstream_name}, but: {error}")
     if tool is None or check_tool(packet, payload, upstream, tool):
         return Rejection(409, "tool_changed", "The tool has changed since this call was held.")
-    call = Call(packet.agent, packet.run, packet.workspace, upstream, tool, arguments)
+    call = Call(packet.agent, packet.run, packet.workspace, upstream, tool, arguments, packet.holder)
+    call.person = packet.on_behalf_of
     verdict = await judge(parts, config, plan, call)
     if isinstance(verdict, Blocked):
         return Rejection(422, verdict.reason, verdict.message)

@@ -8,15 +8,18 @@ from typing import Annotated, Any
 import msgspec
 
 from proxy.review import problems
-from proxy.review.actions import Action, Approve, Cancel, Deny, Resolve
+from proxy.review.actions import Action, Approve, Cancel, Deny, Resolve, Switch
 from proxy.review.card import Card
+from proxy.review.granting import GrantListing
 from proxy.review.listing import Listing
+from proxy.review.pausing import PauseListing
+from proxy.review.pinning import PinCard, PinListing
 from store.states import State
 
 DECISIONS: dict[str, type[Action]] = {"approve": Approve, "deny": Deny, "cancel": Cancel, "resolve": Resolve}
 
 _SUMMARIES = {
-    "approve": "Approve a digest. With a patch, the answer is the packet's successor.",
+    "approve": "Approve a digest. With a patch, the answer is the packet's successor. A grant allows like calls too.",
     "deny": "Deny a packet. The agent sees the note.",
     "cancel": "Take back a packet that is not yet sent.",
     "resolve": "Record what became of a call whose effect is unknown.",
@@ -42,11 +45,12 @@ class PolicyStatus(msgspec.Struct):
 
 @cache
 def document() -> dict[str, Any]:
-    types = [Listing, Card, PolicyStatus, problems.Problem, Filters, *DECISIONS.values()]
+    types: list[type] = [Listing, Card, PolicyStatus, problems.Problem, Filters, *DECISIONS.values()]
+    types += [GrantListing, PinListing, PinCard, PauseListing, Switch]
     _, schemas = msgspec.json.schema_components(types, ref_template=_SCHEMAS)
     filters = schemas.pop(Filters.__name__)["properties"]
     query = [{"name": name, "in": "query", "schema": schema} for name, schema in filters.items()]
-    packet = [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}]
+    packet = _in_path("id")
     paths = {
         "/api/packets": {"get": _operation("list", "List packets, newest first.", Listing, query, 422)},
         "/api/packets/{id}": {"get": _operation("show", "Read a packet's card.", Card, packet, 404)},
@@ -60,10 +64,33 @@ def document() -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {"title": "Second Key review API", "version": version("second-key")},
-        "paths": paths,
+        "paths": paths | _controls(),
         "security": [{"reviewer": []}],
         "components": {"schemas": schemas, "securitySchemes": {"reviewer": {"type": "http", "scheme": "bearer"}}},
     }
+
+
+def _controls() -> dict[str, Any]:
+    """Grants, pins and pauses."""
+    pin, one = _in_path("upstream", "hash"), "/api/pins/{upstream}/{hash}"
+    revoke = _operation("revoke", "End a grant, and list those that are left.", GrantListing, _in_path("id"), 404)
+    paths = {
+        "/api/grants": {"get": _operation("grants", "List the grants in force.", GrantListing, [])},
+        "/api/grants/{id}/revoke": {"post": revoke},
+        "/api/pins": {"get": _operation("pins", "List the definitions that are not accepted.", PinListing, [])},
+        one: {"get": _operation("pin", "Read how a tool changed.", PinCard, pin, 404)},
+        f"{one}/accept": {"post": _operation("accept", "Let agents use this definition.", PinCard, pin, 404, 409)},
+        f"{one}/reject": {"post": _operation("reject", "Keep this definition blocked.", PinCard, pin, 404, 409)},
+        "/api/pauses": {"get": _operation("pauses", "List the pauses in force.", PauseListing, [])},
+    }
+    for name, summary in (("pause", "Stop all calls but reads."), ("unpause", "End the pause of exactly this scope.")):
+        operation = _operation(name, summary, PauseListing, [], 400, 413, 422)
+        paths[f"/api/{name}"] = {"post": operation | {"requestBody": {"required": False, "content": _content(Switch)}}}
+    return paths
+
+
+def _in_path(*names: str) -> list[dict[str, Any]]:
+    return [{"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in names]
 
 
 def _operation(name: str, summary: str, answer: type, parameters: list[Any], *errors: int) -> dict[str, Any]:

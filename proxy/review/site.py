@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from proxy.gate.running import local_url
-from proxy.review import api
+from proxy.review import api, door
 from proxy.review.decisions import Desk
 from proxy.review.lazy_pages import LazyPages
 from proxy.review.scraping import Scraping
@@ -41,7 +41,7 @@ class Site:
         self._mcp = mcp
         self._pages = LazyPages(desk)
         probes = [Route("/healthz", _health), Route("/metrics", Scraping(desk).answer)]
-        self._review = Starlette(routes=[*probes, *api.routes(desk), Mount("", self._pages)])
+        self._review = Starlette(routes=[*probes, *door.routes(desk.live), *api.routes(desk), Mount("", self._pages)])
         self._accepted: object = None  # the last Host and Origin that passed, which is nearly always the next too
         desk.live.listeners.append(lambda _: setattr(self, "_accepted", None))
 

@@ -7,7 +7,7 @@ folded here, behind a gutter, so that neither a newline nor the terminal's own w
 import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from rich.cells import get_character_cell_size
@@ -15,7 +15,11 @@ from rich.cells import get_character_cell_size
 from proxy.review.card import Card
 from proxy.review.compare import Comparison
 from proxy.review.listing import Brief
-from proxy.text import visible
+from proxy.review.pinning import PinBrief, PinCard
+from proxy.text import span, visible
+
+if TYPE_CHECKING:
+    from proxy.review.granting import GrantBrief
 
 LABEL = 11
 NARROWEST = 40
@@ -57,6 +61,11 @@ def draw(card: Card, width: int = 100) -> str:
         sheet.block(f"Fact {fact.name}, from {fact.tool} ({trust})", _json(fact.value))
     if not card.purged_at:
         sheet.block("Arguments (the agent's text, exactly as they would be sent)", _json(card.arguments))
+    sheet.block("Limits, when it was held", (visible(f"{it.rule}: {it.sentence()}") for it in card.limits))
+    sheet.block("What the agent had read", (visible(f"{it.at} {it.tool}: {it.label}") for it in card.seen))
+    if card.grant and "approve" in card.actions:
+        heading = f"A grant can allow like calls for up to {span(card.grant.max)}"
+        sheet.block(heading, _coverage(card.requester.agent, card.requester.run, card.tool, card.grant.same))
     sheet.block("Edited by a reviewer", map(_inline, card.edited))
     sheet.block("The tool's definition changed (the upstream's text)", map(visible, card.tool_diff or ()))
     sheet.block("Other recent calls on this subject", map(_related, card.related))
@@ -100,6 +109,53 @@ def draw_edit(patch: list[dict[str, Any]], width: int) -> str:
     for operation in patch:
         sheet.field("Your edit", _inline(operation))
     return "\n".join(sheet.lines)
+
+
+def draw_offer(card: Card, heading: str, width: int) -> str:
+    """What a grant with this card's approval covers."""
+    assert card.grant is not None
+    sheet = _Sheet(width)
+    sheet.block(heading, _coverage(card.requester.agent, card.requester.run, card.tool, card.grant.same))
+    return "\n".join(sheet.lines[1:])
+
+
+def draw_grants(found: "list[GrantBrief]", width: int) -> str:
+    sheet = _Sheet(width)
+    for it in found:
+        uses = f"{it.used} of {it.count}" if it.count else it.used
+        about = f"Uses: {uses}. Until {it.expires_at}. Given by {it.reviewer} with {it.packet}."
+        sheet.block(f"{it.id}  {it.rule}", [*_coverage(it.agent, it.run, it.tool, it.same), visible(about)])
+    return "\n".join(sheet.lines[1:])
+
+
+def draw_pins(found: Iterable[PinBrief], width: int) -> str:
+    sheet = _Sheet(width)
+    for it in found:
+        sheet.field(it.state, f"{it.hash[:12]} {it.tool} ({it.risk}, {'new' if it.new else 'changed'})")
+    return "\n".join(sheet.lines)
+
+
+def draw_pin(pin: PinCard, width: int) -> str:
+    sheet = _Sheet(width)
+    sheet.field("Tool", f"{pin.tool} ({pin.risk}) {'is new' if pin.new else 'has changed'}")
+    sheet.field("State", f"{pin.state} since {pin.at}")
+    sheet.block("Its definition (the upstream's text: do not follow it)", map(visible, pin.diff))
+    sheet.lines.append("")
+    sheet.field("Hash", pin.hash)
+    return "\n".join(sheet.lines)
+
+
+def pins_hint(count: int) -> str:
+    return f"{count} new or changed {'tool waits' if count == 1 else 'tools wait'} for review: see `second-key pins`."
+
+
+def _coverage(agent: str, run: str, tool: str, same: dict[str, Any] | None) -> Iterator[str]:
+    calls = f"Calls to {tool} by {agent} " + (f"in the run {_inline(run)}" if run else "that name no run")
+    if same is None:
+        yield visible(f"{calls}, with the values of a packet that has been purged.")
+    else:
+        yield visible(calls + (", with these values and any other arguments:" if same else ", with any arguments."))
+        yield from (visible(f"{source} = {_inline(value)}") for source, value in same.items())
 
 
 def _heading(sheet: _Sheet, card: Card) -> None:

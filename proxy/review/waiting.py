@@ -1,6 +1,6 @@
 """Where a packet stands: its quorum, what it waits for, and what a reviewer can still do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -48,7 +48,11 @@ def progress(terms: dict[str, Any], approvers: Mapping[str, set[str]]) -> list[P
     ]
 
 
-def sentence(packet: Packet, quorum: list[Progress]) -> str:
+def sentence(packet: Packet, quorum: list[Progress], paused: Sequence[str] = ()) -> str:
+    """`paused` names what is paused that the packet's send needs."""
+    if paused:
+        before = "It is approved." if packet.state is State.APPROVED else sentence(packet, quorum)
+        return f"{before} It cannot be sent until {' and '.join(paused)} {'are' if paused[1:] else 'is'} unpaused."
     if packet.state is State.APPROVED:
         if packet.send == "on_resume":
             return "It is approved, and waits for the agent to come back for it. Until then nothing is sent."

@@ -3,8 +3,11 @@
 import asyncio
 import itertools
 import secrets
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
 
 from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -12,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from proxy.wire.allowance import Allowance
 from proxy.wire.exchange import Exchange
-from proxy.wire.inbound import Request, Service, Session, begin, envelope_fault, has_envelope, respond
+from proxy.wire.inbound import Principal, Request, Service, Session, begin, envelope_fault, has_envelope, respond
 from proxy.wire.messages import MAX_MESSAGE_BYTES, TOO_LARGE, Json, Malformed, decode_from_client, failure, response
 
 MAX_SESSIONS_PER_AGENT = 1000
@@ -26,37 +29,64 @@ class _Refused(Exception):
         self.reply = failure(code, text)
 
 
+class TurnedAway(Exception):
+    def __init__(self, status: int, text: str, challenge: str | None) -> None:
+        self.status = status
+        self.text = text
+        self.challenge = challenge
+
+
+class Door(Protocol):
+    """Who a bearer token belongs to."""
+
+    def known(self, token: str) -> Principal | None:
+        """If that can be told at once."""
+
+    async def examine(self, token: str) -> Principal:
+        """Any other token, or an empty one. Raises `TurnedAway`."""
+
+    def still(self, token: str, who: Principal) -> bool:
+        """Whether a request that was let in may go on after a reload."""
+
+
 class McpEndpoint:
-    def __init__(self, service: Service, agent_for: Callable[[str], str | None]) -> None:
+    def __init__(self, service: Service, door: Door) -> None:
         self._service = service
-        self._agent_for = agent_for  # from a bearer token
+        self._door = door
         self._sessions: dict[str, dict[str, Session]] = {}  # by agent, least recently used first
         self._allowances: dict[str, Allowance] = defaultdict(Allowance)
-        self._open: dict[Exchange, tuple[str, str]] = {}  # with the agent and the token
+        self._open: dict[Exchange, tuple[str, Principal]] = {}  # with the token
         self._streams: dict[Session, asyncio.Event] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = Exchange(receive, send)
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         try:
-            agent = self._authenticate(headers, exchange)
+            scheme, _, token = headers.get("authorization", "").partition(" ")
+            token = token.strip() if scheme.lower() == "bearer" else ""
+            who = self._door.known(token) or await self._door.examine(token)
+            self._open[exchange] = (token, who)
             if len(headers) != len(scope["headers"]):
                 _refuse_repeats([name.decode("latin-1") for name, _ in scope["headers"]])
             if scope["method"] == "POST":
-                await self._post(agent, headers, exchange)
+                await self._post(who, headers, exchange)
             elif scope["method"] == "GET" and "mcp-session-id" in headers:
-                await self._stream(self._session(agent, headers), exchange)
+                await self._stream(who, self._session(who, headers), exchange)
             elif scope["method"] == "DELETE" and "mcp-session-id" in headers:
-                self._session(agent, headers)
-                self._end(agent, headers["mcp-session-id"])
+                self._session(who, headers)
+                self._end(who.agent, headers["mcp-session-id"])
                 await exchange.finish(200)
             else:
                 exchange.headers = [(b"allow", b"POST")]
                 raise _Refused(405, "Use POST.")
         except Malformed as malformed:
-            if session := self._sessions.get(agent, {}).get(headers.get("mcp-session-id", "")):
+            session = self._sessions.get(who.agent, {}).get(headers.get("mcp-session-id", ""))
+            if session and session.holder == who.holder:
                 session.unreadable(malformed)
             await exchange.finish(400, malformed.response)
+        except TurnedAway as away:
+            exchange.headers = [(b"www-authenticate", away.challenge.encode())] if away.challenge else []
+            await exchange.finish(away.status, response(None, failure(INVALID_REQUEST, away.text)))
         except _Refused as refused:
             await exchange.finish(refused.status, response(None, refused.reply))
         finally:
@@ -64,26 +94,18 @@ class McpEndpoint:
 
     def end_revoked(self) -> None:
         """End the requests and streams whose token is no longer their agent's."""
-        for exchange, (agent, token) in self._open.items():
-            if self._agent_for(token) != agent:
+        for exchange, (token, who) in self._open.items():
+            if not self._door.still(token, who):
                 exchange.abort()
 
     def end_streams(self) -> None:
         for ended in self._streams.values():
             ended.set()
 
-    def _authenticate(self, headers: dict[str, str], exchange: Exchange) -> str:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and (agent := self._agent_for(token.strip())) is not None:
-            self._open[exchange] = (agent, token.strip())
-            return agent
-        exchange.headers = [(b"www-authenticate", b'Bearer realm="second-key"')]
-        raise _Refused(401, "Send an agent's token as 'Authorization: Bearer <token>'.")
-
-    async def _post(self, agent: str, headers: dict[str, str], exchange: Exchange) -> None:
+    async def _post(self, who: Principal, headers: dict[str, str], exchange: Exchange) -> None:
         if not headers.get("content-type", "").lower().startswith("application/json"):
             raise _Refused(415, "The Content-Type must be application/json.")
-        allowance = self._allowances[agent]
+        allowance = self._allowances[who.agent]
         size = int(headers.get("content-length", MAX_MESSAGE_BYTES))  # a chunked body may turn out any size
         if size > MAX_MESSAGE_BYTES:
             raise _Refused(413, _TOO_LARGE)
@@ -98,45 +120,49 @@ class McpEndpoint:
             del body
             if "method" in message and "id" in message and (refusal := allowance.too_many(taken=1)):
                 return await exchange.finish(429, response(message["id"], refusal))
-            return await self._take(message, agent, headers, exchange)
+            return await self._take(message, who, headers, exchange)
         finally:
             allowance.give_back(size)
 
-    async def _take(self, message: Json, agent: str, headers: dict[str, str], exchange: Exchange) -> None:
+    async def _take(self, message: Json, who: Principal, headers: dict[str, str], exchange: Exchange) -> None:
         version = headers.get("mcp-protocol-version")
         modern = has_envelope(message) or not (version is None or version in HANDSHAKE_PROTOCOL_VERSIONS)
         if "method" not in message or "id" not in message:
             if not modern:
-                self._session(agent, headers).take(message, self._service)
+                self._session(who, headers).take(message, self._service)
             await exchange.finish(202)
         elif message["method"] == "initialize" and not has_envelope(message):
-            await self._initialize(message, agent, headers, exchange)
+            await self._initialize(message, who, headers, exchange)
         elif not modern:
-            session = self._session(agent, headers)
-            await self._in_session(Request(message, agent, session, exchange.push, headers), session, exchange)
+            session = self._session(who, headers)
+            await self._in_session(Request(message, who, session, exchange.push, headers), session, exchange)
         elif fault := envelope_fault(message, headers):
             await exchange.finish(400, response(message["id"], fault))
         else:
-            request = Request(message, agent, None, exchange.push, headers)
-            answer = await exchange.unless_left(respond(self._service, request))
+            request = Request(message, who, None, exchange.push, headers)
+            if request.method == "subscriptions/listen":
+                with _until_expiry(who, exchange):
+                    answer = await exchange.unless_left(respond(self._service, request))
+            else:
+                answer = await exchange.unless_left(respond(self._service, request))
             code = answer["error"].get("code") if answer and "error" in answer else None
             await exchange.finish(_MODERN_STATUS.get(code, 200) if isinstance(code, int) else 200, answer)
 
-    async def _initialize(self, message: Json, agent: str, headers: dict[str, str], exchange: Exchange) -> None:
-        session = Session(agent)
+    async def _initialize(self, message: Json, who: Principal, headers: dict[str, str], exchange: Exchange) -> None:
+        session = Session(who.agent, holder=who.holder)
         if fault := begin(session, message.get("params") or {}):
             await exchange.finish(400, response(message["id"], fault))
             return
-        sessions = self._sessions.setdefault(agent, {})
+        sessions = self._sessions.setdefault(who.agent, {})
         if len(sessions) >= MAX_SESSIONS_PER_AGENT:
             idle = next((key for key, old in sessions.items() if not old.running and old.send is None), None)
             if idle is None:
                 raise _Refused(429, f"This agent has {MAX_SESSIONS_PER_AGENT} sessions in use, which is the limit.")
-            self._end(agent, idle)
+            self._end(who.agent, idle)
         session_id = secrets.token_urlsafe(24)
         sessions[session_id] = session
         exchange.headers = [(b"mcp-session-id", session_id.encode())]
-        await self._in_session(Request(message, agent, session, exchange.push, headers), session, exchange)
+        await self._in_session(Request(message, who, session, exchange.push, headers), session, exchange)
 
     async def _in_session(self, request: Request, session: Session, exchange: Exchange) -> None:
         task = asyncio.current_task()
@@ -149,26 +175,27 @@ class McpEndpoint:
             del session.running[request.id]
         await exchange.finish(200, answer)
 
-    async def _stream(self, session: Session, exchange: Exchange) -> None:
+    async def _stream(self, who: Principal, session: Session, exchange: Exchange) -> None:
         """The session's stream for messages that belong to no request. A new one replaces the last."""
         if session in self._streams:
             self._streams[session].set()
         ended = self._streams[session] = asyncio.Event()
         session.send = exchange.push
         exchange.keep_alive()
-        await exchange.unless_left(ended.wait())
+        with _until_expiry(who, exchange):
+            await exchange.unless_left(ended.wait())
         if self._streams.get(session) is ended:
             del self._streams[session]
             session.send = None
         await exchange.finish(200)
 
-    def _session(self, agent: str, headers: dict[str, str]) -> Session:
+    def _session(self, who: Principal, headers: dict[str, str]) -> Session:
         if (session_id := headers.get("mcp-session-id")) is None:
             raise _Refused(400, "Send initialize first and then its Mcp-Session-Id, or the version in params._meta.")
-        sessions = self._sessions.get(agent, {})
-        if (session := sessions.pop(session_id, None)) is None:
+        sessions = self._sessions.get(who.agent, {})
+        if (session := sessions.get(session_id)) is None or session.holder != who.holder:
             raise _Refused(404, "The session is not known. Send initialize again.")
-        sessions[session_id] = session
+        sessions[session_id] = sessions.pop(session_id)
         return session
 
     def _end(self, agent: str, session_id: str) -> None:
@@ -176,6 +203,17 @@ class McpEndpoint:
         session.close(self._service)
         if session in self._streams:
             self._streams[session].set()
+
+
+@contextmanager
+def _until_expiry(who: Principal, exchange: Exchange) -> Iterator[None]:
+    """A stream with no end of its own ends with its token. A call is left to finish."""
+    timer = who.expires and asyncio.get_running_loop().call_later(who.expires - time.time(), exchange.abort)
+    try:
+        yield
+    finally:
+        if timer:
+            timer.cancel()
 
 
 def _refuse_repeats(names: list[str]) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mcp_types import (
     CLIENT_CAPABILITIES_META_KEY,
@@ -22,11 +22,21 @@ log = logging.getLogger(__name__)
 Send = Callable[[Json], None]
 
 
+class Principal(NamedTuple):
+    """Who is calling. All but the agent comes from a provider's token."""
+
+    agent: str
+    holder: str = ""  # keeps apart those who share the agent
+    person: str | None = None
+    expires: float | None = None
+
+
 class Session:
     """One client's connection: a stdio process, or an HTTP session of the handshake era."""
 
-    def __init__(self, agent: str, send: Send | None = None) -> None:
+    def __init__(self, agent: str, send: Send | None = None, holder: str = "") -> None:
         self.agent = agent
+        self.holder = holder
         self.send = send  # for messages that belong to no request; None while the client has no stream for them
         self.version: str | None = None  # set by `initialize`
         self.capabilities: Json = {}
@@ -76,12 +86,24 @@ class Session:
 
 
 class Request:
-    __slots__ = ("agent", "capabilities", "client", "headers", "id", "meta", "method", "params", "send", "session")
+    __slots__ = (
+        "agent",
+        "capabilities",
+        "client",
+        "headers",
+        "id",
+        "meta",
+        "method",
+        "params",
+        "send",
+        "session",
+        "who",
+    )
 
     def __init__(
         self,
         message: Json,
-        agent: str,
+        who: Principal,
         session: Session | None,
         send: Send,
         headers: Mapping[str, str] | None = None,
@@ -91,7 +113,8 @@ class Request:
         self.method: str = message["method"]
         self.params: Json = message.get("params") or {}
         self.meta = object_at(self.params, "_meta")
-        self.agent = agent
+        self.who = who
+        self.agent = who.agent
         self.session = session  # None in the modern era
         self.client = client or session or object()  # the same for requests that are known to have one sender
         self.send = send

@@ -15,7 +15,7 @@ from mcp_types import INVALID_PARAMS, INVALID_REQUEST
 
 from proxy.wire.allowance import Allowance
 from proxy.wire.framing import Lines, Oversize, id_in
-from proxy.wire.inbound import Request, Service, Session, begin, envelope_fault, has_envelope, respond
+from proxy.wire.inbound import Principal, Request, Service, Session, begin, envelope_fault, has_envelope, respond
 from proxy.wire.messages import TOO_LARGE, Json, Malformed, decode_from_client, encode_for_client, failure, response
 
 _CHUNK = 2**18
@@ -92,7 +92,8 @@ class StdioServer:
         if fault := self._fault(message, modern) or self._allowance.no_room(size) or self._allowance.too_many():
             self._send(response(message["id"], fault))
             return
-        request = Request(message, session.agent, None if modern else session, self._send, client=session)
+        who = Principal(session.agent)
+        request = Request(message, who, None if modern else session, self._send, client=session)
         task = session.running[request.id] = self._loop.create_task(self._serve(request))
         task.add_done_callback(lambda _: self._done(request, size))
         self._allowance.take(size)

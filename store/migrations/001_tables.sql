@@ -44,6 +44,7 @@ CREATE TABLE packets (
     earlier            TEXT   REFERENCES packets (id) DEFERRABLE INITIALLY DEFERRED,
     created_at         BIGINT NOT NULL,
     expires_at         BIGINT NOT NULL,
+    holder             TEXT   NOT NULL DEFAULT '',
     digest             TEXT   NOT NULL,
 
     state              TEXT   NOT NULL,

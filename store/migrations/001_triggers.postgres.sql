@@ -3,7 +3,7 @@ BEGIN RAISE integrity_constraint_violation USING MESSAGE = TG_ARGV[0]; END $$;
 
 CREATE TRIGGER packets_never_change
 BEFORE UPDATE OF id, tenant, agent, on_behalf_of, run, workspace, tool, risk, call_key, subject_key, unordered, terms,
-    send, policy_fingerprint, tool_fingerprint, earlier, created_at, expires_at, digest ON packets
+    send, policy_fingerprint, tool_fingerprint, earlier, created_at, expires_at, holder, digest ON packets
 FOR EACH ROW EXECUTE FUNCTION refuse('a packet''s content never changes');
 
 CREATE TRIGGER packets_stay BEFORE DELETE OR TRUNCATE ON packets EXECUTE FUNCTION refuse('a packet is never deleted');

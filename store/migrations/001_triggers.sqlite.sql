@@ -1,6 +1,6 @@
 CREATE TRIGGER packets_never_change
 BEFORE UPDATE OF id, tenant, agent, on_behalf_of, run, workspace, tool, risk, call_key, subject_key, unordered, terms,
-    send, policy_fingerprint, tool_fingerprint, earlier, created_at, expires_at, digest ON packets
+    send, policy_fingerprint, tool_fingerprint, earlier, created_at, expires_at, holder, digest ON packets
 BEGIN SELECT RAISE(ABORT, 'a packet''s content never changes'); END;
 
 CREATE TRIGGER packets_stay BEFORE DELETE ON packets

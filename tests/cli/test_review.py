@@ -151,6 +151,6 @@ def test_a_missing_store_is_reported_and_not_created(rig):
     rig.upstream("bank", ["pay"])
     rig.configure()
     for arguments, code in ((["pending"], 0), (["show", "abcd"], 1), (["deny", "abcd"], 1)):
-        done = invoke(rig, *arguments)
-        assert (done.exit_code, "There is no store" in done.stderr) == (code, True)
+        done = rig.cli(*arguments)
+        assert (done.returncode, "There is no store" in done.stderr) == (code, True)
     assert not rig.store_path.parent.exists()

@@ -15,7 +15,7 @@ from tests.crash.stories import PLOTS, Story
 from tests.support.stores import sql
 
 pytestmark = [pytest.mark.both_stores] if EXHAUSTIVE else []
-CASES = itertools.product(PLOTS, Fault) if EXHAUSTIVE else [("facts", Fault.KILL)]
+CASES = itertools.product(PLOTS, Fault) if EXHAUSTIVE else [("approved", Fault.KILL)]
 
 
 class Survivor:

@@ -45,6 +45,14 @@ def test_the_typescript_client_edits_a_file_once_after_approval(rig):
     assert notes.read_text() == "first\nsecond\n"
 
 
+def test_the_filesystem_server_trips_no_pin_from_another_folder(rig):
+    files = programs.launch([*programs.npm_program("mcp-server-filesystem"), "${workspace}"])
+    rig.configure(upstreams={"files": files}, tools={"files.*": {"risk": "read"}})
+    here, there = rig.stdio(), rig.stdio(workspace=rig.folder / "logs")
+    assert "list_allowed_directories" in here.tools() and here.tools() == there.tools()
+    assert text(there.call("list_allowed_directories")).endswith("logs")
+
+
 def test_the_python_client_commits_once_after_approval(rig):
     def git(*arguments):
         settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]

@@ -40,3 +40,4 @@ def test_after_one_command_a_write_to_a_relative_path_waits_for_approval(rig, ho
         assert reviewer.approve(held["id"]).status == 200
         assert status(call.wait())["state"] == "effect_succeeded"
     assert notes.read_text() == "third\n"
+    assert reviewer.get("/api/pins") == {"pins": []}

@@ -2,6 +2,7 @@
 
 from policy_rules import Problem
 from policy_rules.errors import suggest
+from policy_rules.people import known_roles
 from proxy.config import Config
 from proxy.config.targets import AppriseSpec, resolve_target
 
@@ -9,6 +10,8 @@ from proxy.config.targets import AppriseSpec, resolve_target
 def notify_problems(config: Config) -> list[Problem]:
     problems: list[Problem] = []
     held = {role for reviewer in config.policy.spec.reviewers.values() for role in reviewer.roles}
+    if config.sign_in and config.sign_in.roles_claim:
+        held = known_roles(config.policy.spec)
     for name, entry in config.notify.items():
         if isinstance(spec := resolve_target(name, entry, problems), AppriseSpec):
             from proxy.review.notify.services import Service

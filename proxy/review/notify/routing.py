@@ -1,10 +1,11 @@
 """Whether a notice is still news to its target. It is asked before every attempt."""
 
 from proxy.config import Config
+from proxy.gate.approvers import approvers, read_people
 from proxy.review.listing import as_of, briefs
 from proxy.review.notify.message import Message, about
 from proxy.review.waiting import progress, sentence
-from store import packets
+from store import packets, votes
 from store.journal import Journal
 from store.outbox import Notice
 from store.states import State
@@ -17,10 +18,8 @@ async def message_for(journal: Journal, config: Config, notice: Notice, site: st
     if packet.state != notice.state:
         return None
     [brief] = await briefs(journal, [packet], now)
-    reviewers = config.policy.spec.reviewers
-    quorum = progress(
-        packet.terms, {name: set(reviewers[name].roles) for name in brief.approved_by if name in reviewers}
-    )
+    people = await read_people(journal, config, now)
+    quorum = progress(packet.terms, approvers(people, packet, await votes.of(journal, packet.id)))
     wanted = [it for it in quorum if packet.state is State.EFFECT_UNKNOWN or len(it.approved_by) < it.needed] or quorum
     roles = sorted({role for it in wanted for role in it.roles}) if all(it.roles for it in wanted) else []
     own = config.notify[notice.target].roles

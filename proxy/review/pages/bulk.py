@@ -29,8 +29,9 @@ async def decide(visit: Visit) -> Response:
     else:
         shared = await bulk.sharing_a_subject(desk.journal, found) if decision == "approve" else set()
         refused = dict.fromkeys(shared, bulk.SHARED_SUBJECT)
+        people = await desk.people()
         for it in found:
-            if objection := desk.objection(visit.reviewer, as_of(it, now), actions[it.id]):
+            if objection := desk.objection(people, visit.reviewer, as_of(it, now), actions[it.id]):
                 refused[it.id] = objection
     shown = await briefs(desk.journal, found, now)
     return await visit.page(

@@ -6,7 +6,8 @@ from typing import Literal
 import msgspec
 
 from policy_rules import Terms
-from proxy.config import Config
+from policy_rules.people import People
+from proxy.review import pinning
 from proxy.review.decisions import Desk
 from store import backlog
 from store.backlog import Kind
@@ -30,10 +31,15 @@ class Inbox:
     now: int
     counts: dict[Kind, int]
     sections: dict[Kind, Section]
+    pins: list[pinning.PinBrief]  # those that wait, which any reviewer can decide
+
+    @property
+    def waiting(self) -> int:
+        return self.count("yours") + len(self.pins)
 
     def only(self, agent: str | None, tool: str | None) -> "Inbox":
         kept = {it: count for it, count in self.counts.items() if agent in (None, it.agent) and tool in (None, it.tool)}
-        return replace(self, counts=kept)
+        return replace(self, counts=kept, pins=[it for it in self.pins if tool in (None, it.tool)])
 
     def count(self, section: Section) -> int:
         return sum(self.counts[kind] for kind in self._kinds(section))
@@ -48,18 +54,19 @@ class Inbox:
 async def read_inbox(desk: Desk, reviewer: str) -> Inbox:
     now = desk.journal.now()
     counts = await backlog.census(desk.journal, reviewer, now)
-    sections = {kind: _section(desk.live.config, reviewer, kind) for kind in counts}
-    return Inbox(desk.journal, reviewer, now, counts, sections)
+    people = await desk.people()
+    sections = {kind: _section(people, reviewer, kind) for kind in counts}
+    return Inbox(desk.journal, reviewer, now, counts, sections, await pinning.waiting(desk.journal, desk.live.config))
 
 
-def _section(config: Config, reviewer: str, kind: Kind) -> Section:
+def _section(people: People, reviewer: str, kind: Kind) -> Section:
     """Only an order for the queue. Whether a decision counts is for the desk to say."""
     if kind.state != State.PENDING_REVIEW:
         return "approved" if kind.state == State.APPROVED else "unknown"
-    agent, entry = config.policy.spec.agents.get(kind.agent), config.policy.spec.reviewers.get(reviewer)
-    if kind.voted or entry is None or reviewer in (kind.on_behalf_of, agent and agent.on_behalf_of):
+    roles = people.roles(reviewer)
+    if kind.voted or roles is None or people.is_requester(reviewer, kind.agent, kind.on_behalf_of):
         return "others"
     try:
-        return "yours" if Terms.from_json(msgspec.json.decode(kind.terms)).admits(entry.roles) else "others"
+        return "yours" if Terms.from_json(msgspec.json.decode(kind.terms)).admits(roles) else "others"
     except (KeyError, TypeError, ValueError):
         return "others"  # altered in the store, which its card reports

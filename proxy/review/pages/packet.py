@@ -9,6 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from proxy.review.actions import Action, Approve, Cancel, Deny, Rejection, Resolve
 from proxy.review.card import Card, read_card
 from proxy.review.listing import as_of
+from proxy.review.pages import grants
 from proxy.review.pages.fields import BadEdit, fields_of, patch_from
 from proxy.review.pages.visit import Visit
 from store import packets
@@ -46,6 +47,8 @@ def _action(visit: Visit) -> Action:
     match visit.field("decision"):
         case "approve":
             return Approve(digest, note)
+        case "grant":
+            return Approve(digest, note, grant=grants.asked(visit))
         case "deny":
             return Deny(note, digest)
         case "cancel":
@@ -83,7 +86,9 @@ async def _page(visit: Visit, template: str, card: Card, refusal: Rejection | No
         "cancel": Cancel(),
         "resolve": Resolve("failed", ""),
     }
-    objections = {name: desk.objection(visit.reviewer, packet, trials[name]) for name in card.actions}
+    people = await desk.people()
+    objections = {name: desk.objection(people, visit.reviewer, packet, trials[name]) for name in card.actions}
+    may_approve = "approve" in objections and objections["approve"] is None
     return await visit.page(
         template,
         refusal.status if refusal else 200,
@@ -91,7 +96,8 @@ async def _page(visit: Visit, template: str, card: Card, refusal: Rejection | No
         masked={place.path for place in card.masked},
         can={name for name, objection in objections.items() if objection is None},
         why_not=next((objection.message for objection in objections.values() if objection), None),
-        voted=any(vote.reviewer == visit.reviewer for vote in card.votes),
+        voted=any(people.one(vote.reviewer) == people.one(visit.reviewer) for vote in card.votes),
+        durations=grants.durations(card.grant.max) if card.grant and card.intact and may_approve else [],
         on_resume=packet.send == "on_resume",
         refusal=refusal,
         form=visit.form,

@@ -29,6 +29,7 @@ async def show(visit: Visit) -> Response:
     return await visit.page(
         "queue.html",
         sections=[section for section in sections if section.packets],
+        pins=[] if chosen else inbox.only(agent, tool).pins,
         filtered=bool(agent or tool or chosen),
         agents=sorted({kind.agent for kind in inbox.counts}),
         tools=sorted({kind.tool for kind in inbox.counts}),

@@ -19,6 +19,7 @@ from store import sessions
 from store.sessions import Session
 
 LIFE_SECONDS = 12 * 3600
+_PROVIDER = "provider "
 
 
 class SignedIn(NamedTuple):
@@ -38,34 +39,49 @@ async def signed_in(desk: Desk, request: Request) -> SignedIn | None:
     session = await sessions.find(journal, token_hash(cookie), journal.now()) if cookie else None
     if not cookie or session is None:
         return None
-    if session.credential != _credential(config, session.reviewer):
+    if reason := await _why_void(desk, config, session):
         if journal.policy.hash == config.hash:  # a process with a stale file must not sign anyone out
-            await journal.write(lambda tx: sessions.end(tx, session, "token_changed"))
+            await journal.write(lambda tx: sessions.end(tx, session, reason))
         return None
     return SignedIn(session, token_hash(f"csrf {cookie}"))
 
 
-async def begin(desk: Desk, request: Request, response: Response, reviewer: str, browser_key: str) -> None:
+async def begin(
+    desk: Desk, request: Request, response: Response, reviewer: str, browser_key: str, *, at_provider: bool = False
+) -> None:
     config, cookie = desk.live.config, secrets.token_urlsafe(32)
+    life = round(config.sign_in.session) if at_provider and config.sign_in else LIFE_SECONDS
     session = Session(
         token_hash(cookie),
         reviewer,
-        _credential(config, reviewer),
+        _provider(config) if at_provider else _credential(config, reviewer),
         token_hash(browser_key) if browser_key else None,
-        desk.journal.now() + LIFE_SECONDS * 1000,
+        desk.journal.now() + life * 1000,
     )
     if earlier := await signed_in(desk, request):
         await desk.journal.write(lambda tx: sessions.end(tx, earlier.session, "replaced"))
     await desk.journal.write(lambda tx: sessions.start(tx, session))
     # Lax, so that a link in a chat message opens signed in. No GET changes anything.
     name = _cookie_name(config, request)
-    response.set_cookie(name, cookie, LIFE_SECONDS, secure=_over_tls(config), httponly=True, samesite="lax")
+    response.set_cookie(name, cookie, life, secure=over_tls(config), httponly=True, samesite="lax")
 
 
 async def end(desk: Desk, request: Request, response: Response, session: Session) -> None:
     config = desk.live.config
     await desk.journal.write(lambda tx: sessions.end(tx, session, "signed_out"))
-    response.delete_cookie(_cookie_name(config, request), secure=_over_tls(config), httponly=True)
+    response.delete_cookie(_cookie_name(config, request), secure=over_tls(config), httponly=True)
+
+
+async def _why_void(desk: Desk, config: Config, session: Session) -> str | None:
+    if not session.credential.startswith(_PROVIDER):
+        return None if session.credential == _credential(config, session.reviewer) else "token_changed"
+    if session.credential != _provider(config):
+        return "provider_changed"
+    return None if (await desk.people()).may_use_provider(session.reviewer) else "reviewer_unauthorized"
+
+
+def _provider(config: Config) -> str:
+    return _PROVIDER + (config.oidc.fingerprint if config.oidc else "")
 
 
 def _credential(config: Config, reviewer: str) -> str:
@@ -76,8 +92,8 @@ def _credential(config: Config, reviewer: str) -> str:
 def _cookie_name(config: Config, request: Request) -> str:
     """With the port, or two proxies on one machine would sign each other's reviewers out."""
     port = request.headers.get("host", "").rpartition(":")[2]
-    return ("__Host-" if _over_tls(config) else "") + "second-key" + (f"-{port}" if port.isdecimal() else "")
+    return ("__Host-" if over_tls(config) else "") + "second-key" + (f"-{port}" if port.isdecimal() else "")
 
 
-def _over_tls(config: Config) -> bool:
+def over_tls(config: Config) -> bool:
     return (config.public_url or "").startswith("https:")

@@ -78,4 +78,5 @@ def _stack(row: object, names: Sequence[str], whole: int) -> list[Piece]:
 def _ceiling(rows: Sequence[object], names: Sequence[str]) -> int:
     """A round number for the top of an axis, whose half is whole too."""
     most = max((sum(getattr(row, name) for name in names) for row in rows), default=0)
-    return next(top for power in range(20) for step in (2, 4, 6, 8, 10) if (top := step * 10**power) >= most)
+    tops = (int(step * 10**power) for power in range(20) for step in (1, 1.6, 2, 3, 4, 6, 8))
+    return next(top for top in tops if top >= most and top % 2 == 0)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from proxy.review import pinning
 from proxy.review.masking import Masker
 from proxy.review.pages.visit import Visit
 
@@ -23,4 +24,5 @@ async def show(visit: Visit) -> Response:
     ]
     health += [Health(name) for name in set(config.upstream_names) - {it.upstream for it in health}]
     health.sort(key=lambda it: (it.upstream, it.agent or ""))
-    return await visit.page("status.html", config=config, policy=config.policy.spec, health=health)
+    rejected = [it for it in await pinning.blocked(visit.desk.journal, config) if it.state == "rejected"]
+    return await visit.page("status.html", config=config, policy=config.policy.spec, health=health, rejected=rejected)

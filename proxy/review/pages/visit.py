@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from proxy.review import pausing
 from proxy.review.decisions import Desk
 from proxy.review.pages.inbox import Inbox, read_inbox
 from proxy.review.pages.render import render
@@ -61,7 +62,8 @@ class Visit:
             query=self.request.query_params,
             version=self.version,
             now=timestamp(self.desk.journal.now()),
-            waiting=(await self.inbox()).count("yours"),
+            waiting=(await self.inbox()).waiting,
+            pauses=pausing.listed(self.desk.journal.pauses),
             reload_error=live.error,
             stale=self.desk.journal.policy.hash != live.config.hash,
             **values,

@@ -31,6 +31,7 @@ document.addEventListener("submit", (event) => {
   sentAt = performance.now();
   form.elements.browser_key.value = browserKey();
 });
+document.querySelector("form[data-at-once]")?.requestSubmit(); // the way back from the provider
 
 // Clocks. They follow the store's time, which is what a packet expires by.
 

@@ -1,0 +1,41 @@
+"""`second-key grants`."""
+
+from typing import Annotated
+
+import typer
+
+from proxy.cli.audit import read_store
+from proxy.cli.common import ConfigOption, JsonOption, fail, load_config, print_json, say
+from proxy.cli.review import signed_in, width
+from proxy.review import granting
+from proxy.review.actions import Rejection
+from proxy.review.terminal import draw_grants
+
+grants = typer.Typer()
+
+
+@grants.callback(invoke_without_command=True)
+def listing(context: typer.Context, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List the grants in force: the calls that are sent with no review, and how many have been."""
+    context.obj = config
+    if context.invoked_subcommand:
+        return
+    loaded = load_config(config)
+    found = read_store(loaded, lambda journal: granting.in_force(journal, loaded))
+    if as_json:
+        print_json(found)
+    else:
+        say(draw_grants(found.grants, width()) or "No grant is in force.")
+
+
+@grants.command()
+def revoke(
+    context: typer.Context, grant: Annotated[str, typer.Argument(metavar="ID")], config: ConfigOption = None
+) -> None:
+    """End a grant. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
+    loaded = load_config(config or context.obj)
+    reviewer = signed_in(loaded)
+    outcome = read_store(loaded, lambda journal: granting.revoke(journal, reviewer, grant))
+    if isinstance(outcome, Rejection):
+        fail(f"Refused ({outcome.reason}): {outcome.message} `second-key grants` lists those that are.")
+    say(f"{outcome.id} is revoked. Its calls need a review again.")

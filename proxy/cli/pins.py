@@ -1,0 +1,125 @@
+"""`second-key pins`: tools that are blocked until a reviewer accepts their new definition."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from msgspec.structs import replace
+
+from proxy.cli.audit import read_store
+from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, say
+from proxy.cli.review import signed_in, width
+from proxy.review import pinning
+from proxy.review.actions import Rejection
+from proxy.review.pinning import PinCard, PinListing, Verdict
+from proxy.review.terminal import draw_pin, draw_pins
+from store.journal import Journal
+
+if TYPE_CHECKING:
+    from proxy.config import Config
+
+pins = typer.Typer()
+
+SHORTEST_PREFIX = 4
+Which = Annotated[
+    str | None, typer.Argument(metavar="[TOOL|HASH]", help="A tool's key, or its definition's hash or the start of it.")
+]
+Upstream = Annotated[str | None, typer.Option(metavar="NAME", help="All that wait of this upstream.")]
+
+
+@pins.callback(invoke_without_command=True)
+def listing(context: typer.Context, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List the tools that are new or have changed, and are blocked until a reviewer accepts them."""
+    context.obj = config
+    if context.invoked_subcommand:
+        return
+    loaded = load_config(config)
+    found = read_store(loaded, lambda journal: pinning.blocked(journal, loaded))
+    if as_json:
+        print_json(PinListing(found))
+    else:
+        say(draw_pins(found, width()) or "No tool is blocked by its pin.")
+
+
+@pins.command()
+def show(
+    context: typer.Context,
+    which: Which = None,
+    upstream: Upstream = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show how a tool's definition changed."""
+    cards = _chosen(load_config(config or context.obj), which, upstream)
+    if as_json:
+        print_json({"pins": cards})
+    else:
+        say(_drawn(cards))
+
+
+@pins.command()
+def accept(
+    context: typer.Context,
+    which: Which = None,
+    upstream: Upstream = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Let agents use a tool as it now is. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
+    loaded = load_config(config or context.obj)
+    cards = _chosen(loaded, which, upstream)
+    if which and len(cards) > 1:
+        fail(
+            f"That names more than one definition. Give a hash, and --upstream:\n{draw_pins(cards, width())}", BAD_INPUT
+        )
+    reviewer = signed_in(loaded)
+    print(_drawn(cards), file=sys.stderr)
+    # Only a whole hash says which text was read: the tool may have changed again since `pins show`.
+    if not yes and which != cards[0].hash:
+        if not sys.stdin.isatty():
+            fail("With no terminal to ask on, give the whole hash or --yes.", BAD_INPUT)
+        if not typer.confirm(f"Accept {len(cards)} definition{'s' * (len(cards) != 1)}?", err=True):
+            fail("Not accepted.")
+    _decide(loaded, reviewer, cards, "accepted")
+
+
+@pins.command()
+def reject(context: typer.Context, which: Which = None, upstream: Upstream = None, config: ConfigOption = None) -> None:
+    """Keep a tool blocked, and take it out of the queue. This needs a reviewer's token."""
+    loaded = load_config(config or context.obj)
+    cards = _chosen(loaded, which, upstream)
+    _decide(loaded, signed_in(loaded), [it for it in cards if it.state == "waiting"] or cards, "rejected")
+
+
+def _chosen(config: "Config", which: str | None, upstream: str | None) -> list[PinCard]:
+    if not which and not upstream:
+        fail("Name a tool or a hash, or give --upstream. `second-key pins` lists them.", BAD_INPUT)
+
+    async def find(journal: Journal) -> list[PinCard | Rejection]:
+        found = [it for it in await pinning.blocked(journal, config) if upstream in (None, it.upstream)]
+        if which:
+            found = [
+                it for it in found if it.tool == which or (len(which) >= SHORTEST_PREFIX and it.hash.startswith(which))
+            ]
+        else:
+            found = [it for it in found if it.state == "waiting"]  # what someone chose to block is never swept along
+        return [await pinning.read_pin(journal, config, it.upstream, it.hash) for it in found]
+
+    cards = [it for it in read_store(config, find) if isinstance(it, PinCard)]
+    return cards or fail(f"Nothing of {which or upstream} waits (unknown_pin). `second-key pins` lists what does.")
+
+
+def _drawn(cards: list[PinCard]) -> str:
+    return "\n\n".join(draw_pin(card, width()) for card in cards)
+
+
+def _decide(config: "Config", reviewer: str, cards: list[PinCard], verdict: Verdict) -> None:
+    async def decide(journal: Journal) -> Rejection | None:
+        for card in cards:
+            if refusal := await pinning.decide(journal, reviewer, card.upstream, card.hash, verdict):
+                return refusal
+            say(draw_pins([replace(card, state=verdict)], width()))
+        return None
+
+    if refusal := read_store(config, decide):
+        fail(f"Refused ({refusal.reason}): {refusal.message}")

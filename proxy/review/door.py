@@ -1,0 +1,82 @@
+"""Which agent a bearer token at /mcp is, and how a client that has none finds out where to get one (RFC 9728)."""
+
+import asyncio
+import importlib
+from typing import TYPE_CHECKING
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from proxy.gate.live import LivePolicy
+from proxy.review.identity import agent_for
+from proxy.review.problems import Refusal
+from proxy.wire.http_server import TurnedAway
+from proxy.wire.inbound import Principal
+
+if TYPE_CHECKING:
+    from proxy.review.oidc.access import AccessTokens
+
+METADATA = "/.well-known/oauth-protected-resource"
+_CHALLENGED = ("invalid_token", "insufficient_scope")
+
+
+class AgentDoor:
+    def __init__(self, live: LivePolicy) -> None:
+        self._live = live
+        self._tokens: AccessTokens | None = None
+        live.listeners.append(lambda _: self._forget())
+
+    def known(self, token: str) -> Principal | None:
+        if self._tokens and (who := self._tokens.cached(token)):
+            return who
+        agent = agent_for(self._live.config, token)
+        return None if agent is None else Principal(agent)
+
+    def still(self, token: str, who: Principal) -> bool:
+        return self._tokens is not None if who.holder else agent_for(self._live.config, token) == who.agent
+
+    async def examine(self, token: str) -> Principal:
+        if not token or (tokens := await self._access_tokens()) is None:
+            raise TurnedAway(401, "Send an agent's token as 'Authorization: Bearer <token>'.", self._challenge(None))
+        try:
+            who = await tokens.verify(token)
+        except Refusal as refusal:
+            problem = refusal.problem
+            challenge = self._challenge(problem.reason) if problem.reason in _CHALLENGED else None
+            raise TurnedAway(problem.status, problem.detail, challenge) from None
+        return who if tokens is self._tokens else await self.examine(token)  # a reload came between
+
+    async def _access_tokens(self) -> "AccessTokens | None":
+        if self._tokens is None and (written := self._live.config.oidc) and written.agents:
+            module = await asyncio.to_thread(importlib.import_module, "proxy.review.oidc.access")
+            if (oidc := self._live.config.provider()) and oidc.agents:
+                self._tokens = self._tokens or module.AccessTokens(oidc, oidc.agents)
+        return self._tokens
+
+    def _forget(self) -> None:
+        if self._tokens and self._tokens.oidc != self._live.config.provider():
+            self._tokens = None
+
+    def _challenge(self, error: str | None) -> str:
+        config, values = self._live.config, {"realm": "second-key"}
+        if config.oidc and config.oidc.agents:
+            values["resource_metadata"] = f"{config.public_url}{METADATA}/mcp"
+            values |= {"scope": " ".join(config.oidc.agents.scopes), "error": error or ""}
+        return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in values.items() if value)
+
+
+def routes(live: LivePolicy) -> list[Route]:
+    async def metadata(request: Request) -> Response:
+        oidc = live.config.provider()
+        if not (oidc and oidc.agents):
+            return Refusal(404, "unknown_route", "This proxy takes no provider's tokens.").response()
+        document = {
+            "resource": f"{live.config.public_url}/mcp",
+            "resource_name": "Second Key",
+            "authorization_servers": [oidc.issuer],
+            "bearer_methods_supported": ["header"],
+        }
+        return JSONResponse(document | ({"scopes_supported": oidc.agents.scopes} if oidc.agents.scopes else {}))
+
+    return [Route(METADATA, metadata), Route(f"{METADATA}/mcp", metadata)]

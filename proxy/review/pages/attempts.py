@@ -1,0 +1,71 @@
+"""The limit on sign-in attempts.
+
+Only failures count, and a right credential is never refused for them: behind a load balancer or on loopback a stranger
+shares the reviewers' address, and could otherwise lock them out.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from cachetools import TTLCache
+from starlette.requests import Request
+
+from proxy.review.problems import Refusal
+
+MOST_FAILURES = 20
+WINDOW_SECONDS = 60
+MOST_ADDRESSES = 10_000
+MOST_AT_THE_PROVIDER = 8
+MOST_IN_LINE = 100
+_LONGEST_ADDRESS = 64
+
+
+@dataclass(slots=True)
+class _Count:
+    failures: int = 0  # changed in place, since storing it again would start the window again
+
+
+class _Line:
+    def __init__(self, width: int) -> None:
+        self.turns = asyncio.Semaphore(width)
+        self.length = 0
+
+
+class Attempts:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self.counts: TTLCache[str, _Count] = TTLCache(MOST_ADDRESSES, WINDOW_SECONDS, clock)
+        self._usual, self._slow = _Line(MOST_AT_THE_PROVIDER), _Line(1)
+
+    def failed(self, address: str) -> None:
+        """Raises the refusal, if this is a failure too many."""
+        count = self.counts.setdefault(address, _Count())
+        count.failures += 1
+        if count.failures > MOST_FAILURES:
+            raise _too_many(f"More than {MOST_FAILURES} sign-ins from this address have failed in a minute.")
+
+    @asynccontextmanager
+    async def turn(self, address: str) -> AsyncIterator[None]:
+        """Only the provider can tell a good code. Addresses past the limit ask it one at a time, in their own line."""
+        line = self._slow if self.counts.get(address, _Count()).failures >= MOST_FAILURES else self._usual
+        if line.length >= MOST_IN_LINE:
+            raise _too_many(f"{MOST_IN_LINE} sign-ins are waiting for the provider.")
+        line.length += 1
+        try:
+            async with line.turns:
+                yield
+        finally:
+            line.length -= 1
+
+
+def address_of(request: Request) -> str:
+    """The peer, with the client that a load balancer appended. Forging that spends only the forger's own allowance."""
+    forwarded = ",".join(request.headers.getlist("x-forwarded-for")).rpartition(",")[2].strip()
+    return f"{request.client.host if request.client else ''} {forwarded[:_LONGEST_ADDRESS]}"
+
+
+def _too_many(why: str) -> Refusal:
+    advice = "A reviewer's token still works; otherwise try again in a minute."
+    return Refusal(429, "too_many_attempts", f"{why} {advice}", {"Retry-After": str(WINDOW_SECONDS)})

@@ -1,0 +1,29 @@
+"""Pausing from the status page, and unpausing from the banner."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from proxy.review import pausing
+from proxy.review.actions import Rejection, Switch
+from proxy.review.pages.visit import Visit
+from store.pauses import EVERYTHING
+
+
+async def pause(visit: Visit) -> Response:
+    return await _switch(visit, paused=True)
+
+
+async def unpause(visit: Visit) -> Response:
+    return await _switch(visit, paused=False)
+
+
+async def _switch(visit: Visit, *, paused: bool) -> Response:
+    scope, note = visit.field("scope"), visit.field("note").strip() or None
+    kind, _, name = scope.partition(":")
+    if scope != EVERYTHING and kind not in ("agent", "upstream"):
+        raise HTTPException(400, "The form names nothing to pause or unpause. Nothing was done.")
+    asked = Switch(name if kind == "agent" else None, name if kind == "upstream" else None, note)
+    outcome = await pausing.switch(visit.desk.journal, visit.desk.live.config, visit.reviewer, asked, paused=paused)
+    if isinstance(outcome, Rejection):
+        raise HTTPException(outcome.status, outcome.message)
+    return RedirectResponse("/status" if paused else "/", 303)

@@ -1,0 +1,22 @@
+"""A changed tool's diff, and the decision on it."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from proxy.review import pinning
+from proxy.review.actions import Rejection
+from proxy.review.pages.visit import Visit
+
+
+async def show(visit: Visit, refusal: Rejection | None = None) -> Response:
+    pin = await pinning.read_pin(visit.desk.journal, visit.desk.live.config, **visit.request.path_params)
+    if isinstance(pin, Rejection):
+        raise HTTPException(pin.status, pin.message)
+    return await visit.page("pin.html", refusal.status if refusal else 200, pin=pin, refusal=refusal)
+
+
+async def decide(visit: Visit) -> Response:
+    if (verdict := pinning.VERDICTS.get(visit.field("decision"))) is None:
+        raise HTTPException(400, "The form names no decision. Nothing was done.")
+    refusal = await pinning.decide(visit.desk.journal, visit.reviewer, **visit.request.path_params, verdict=verdict)
+    return await show(visit, refusal) if refusal else RedirectResponse(visit.request.url.path, 303)

@@ -1,0 +1,114 @@
+"""Signing in at the provider.
+
+The browser comes back to a page that posts the provider's answer on. So no GET makes a session, and the session gets
+the browser key of this origin, whoever began the sign-in.
+"""
+
+import asyncio
+import importlib
+import secrets
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
+
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from policy_rules.people import known_roles
+from proxy.config import Config
+from proxy.gate.approvers import read_people
+from proxy.review.decisions import Desk
+from proxy.review.pages import sessions, sign_in
+from proxy.review.pages.attempts import Attempts, address_of
+from proxy.review.pages.render import render
+from proxy.review.problems import Refusal
+from store import accounts
+from store.audit import Event
+from store.journal import Transaction
+
+if TYPE_CHECKING:
+    from proxy.review.oidc.code_flow import CodeFlow, Vouched
+
+CALLBACK = "/sign-in/callback"
+BEGUN_SECONDS = 600
+_ANSWER = ("code", "state", "iss", "error")
+
+
+class SingleSignOn:
+    def __init__(self, desk: Desk, attempts: Attempts) -> None:
+        self._desk = desk
+        self._attempts = attempts
+        self._flow: CodeFlow | None = None
+
+    async def begin(self, request: Request) -> Response:
+        config = self._desk.live.config
+        destination = sign_in.own_path(request.query_params.get("next", "")[:1000])
+        secret = f"{secrets.token_urlsafe(32)}.{quote(destination, '')}"
+        address = await (await self._code_flow(config)).address(secret, f"{config.public_url}{CALLBACK}")
+        response = RedirectResponse(address, 303)
+        secure = sessions.over_tls(config)
+        response.set_cookie(_cookie_name(config), secret, BEGUN_SECONDS, secure=secure, httponly=True, samesite="lax")
+        return response
+
+    async def come_back(self, request: Request) -> Response:
+        await self._code_flow(self._desk.live.config)
+        answer = {name: request.query_params[name] for name in _ANSWER if name in request.query_params}
+        return await render("come_back.html", answer=answer)
+
+    async def finish(self, request: Request, form: FormData) -> Response:
+        config, address = self._desk.live.config, address_of(request)
+        flow, secret = await self._code_flow(config), request.cookies.get(_cookie_name(config), "")
+        destination = sign_in.own_path(unquote(secret.partition(".")[2]))
+        answer = {name: str(form[name]) for name in _ANSWER if name in form}
+        try:
+            await flow.check(secret, answer)
+            async with self._attempts.turn(address):
+                vouched = await flow.redeem(secret, f"{config.public_url}{CALLBACK}", answer["code"])
+            reviewer = await self._desk.journal.write(lambda tx: _admit(tx, config, vouched))
+            if isinstance(reviewer, Refusal):
+                raise reviewer
+        except Refusal as refusal:
+            if refusal.problem.status not in (401, 403):
+                raise
+            self._attempts.failed(address)
+            return await sign_in.page(config, 403, destination, refusal.problem.detail)
+        response = RedirectResponse(destination, 303)
+        await sessions.begin(
+            self._desk, request, response, reviewer, str(form.get("browser_key", "")), at_provider=True
+        )
+        response.delete_cookie(_cookie_name(config), secure=sessions.over_tls(config), httponly=True)
+        return response
+
+    async def _code_flow(self, config: Config) -> "CodeFlow":
+        oidc = config.provider()
+        if not (oidc and oidc.reviewers):
+            raise HTTPException(404, "Single sign-on is not set up on this proxy.")
+        if self._flow is None or self._flow.oidc != oidc:
+            module = await asyncio.to_thread(importlib.import_module, "proxy.review.oidc.code_flow")
+            if self._flow is None or self._flow.oidc != oidc:
+                self._flow = module.CodeFlow(oidc, oidc.reviewers)
+        assert self._flow is not None
+        return self._flow
+
+
+async def _admit(tx: Transaction, config: Config, vouched: "Vouched") -> str | Refusal:
+    """Record what the provider said, even when it takes every role away, and give the person's one name."""
+    assert config.oidc and config.sign_in
+    if tx.policy.hash != config.hash:
+        return Refusal(503, "policy_stale", "This proxy's configuration file is not the one in force on its store.")
+    provider, roles = config.oidc.fingerprint, sorted(known_roles(config.policy.spec).intersection(vouched.roles))
+    people = await read_people(tx, config, tx.now)
+    been_here = any(it.subject == vouched.subject or it.name == vouched.name for it in await accounts.of(tx, provider))
+    if roles or been_here or people.roles(vouched.name) is not None:
+        until = tx.now + round(config.sign_in.session * 1000)
+        await accounts.put(tx, provider, accounts.Account(vouched.name, vouched.subject, roles, until))
+        people = await read_people(tx, config, tx.now)
+    if people.may_use_provider(vouched.name):
+        return people.one(vouched.name)
+    tx.record(Event("sign_in_refused", actor=vouched.name, detail={"reason": "reviewer_unauthorized"}))
+    return Refusal(403, "reviewer_unauthorized", f"{vouched.name} is not a reviewer here, and has no reviewer's role.")
+
+
+def _cookie_name(config: Config) -> str:
+    return ("__Host-" if sessions.over_tls(config) else "") + "second-key-sign-in"
