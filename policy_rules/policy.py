@@ -21,6 +21,10 @@ class Policy:
     def __init__(self, spec: PolicySpec) -> None:
         """Raises PolicyError with every problem found."""
         self.spec = spec
+        self.agent_by_hash, self.reviewer_by_hash = (
+            {it.token_sha256.lower(): name for name, it in holders.items() if it.token_sha256}
+            for holders in (spec.agents, spec.reviewers)
+        )
         compiler = Compiler()
         self._entries = {key: CompiledEntry.of(key, entry, compiler) for key, entry in spec.tools.items()}
         self._globs = GlobIndex((key, key) for key in spec.tools if is_glob(key))

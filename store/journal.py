@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 GROUP_EVENTS = 512
 GROUP_JOBS = 64
+GATHERED_EVENTS = 64
 NOTE_SECONDS = 0.05
 
 
@@ -171,6 +172,7 @@ class Journal:
     async def _write_groups(self) -> None:
         while not self._closing:
             await self._due.wait()
+            await self._gather()
             self._due.clear()
             appends, self._appends = self._appends, []
             jobs, self._jobs = self._jobs, []
@@ -178,6 +180,12 @@ class Journal:
                 await self._settle(appends[:GROUP_EVENTS], jobs[:GROUP_JOBS])
                 del appends[:GROUP_EVENTS], jobs[:GROUP_JOBS]
         await self._settle(self._appends[:], self._jobs[:])
+
+    async def _gather(self) -> None:
+        """Let a group grow for as long as each turn of the loop adds to it. No time is spent in waiting."""
+        size = 0
+        while size < (size := len(self._appends)) < GATHERED_EVENTS:
+            await asyncio.sleep(0)
 
     async def _settle(self, appends: list[_Append], jobs: list[_Job]) -> None:
         if not appends and not jobs:

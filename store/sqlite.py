@@ -1,135 +1,189 @@
-"""A store in a SQLite file, shared by the processes of one host."""
+"""A store in a SQLite file, shared by the processes of one host.
+
+Handing a statement to a thread and back costs many times what most statements do. So they run on the event loop, and
+threads get what has proved slow: a long query, or the commits of a slow disk. The loop never waits for a lock.
+"""
 
 import asyncio
+import math
 import sqlite3
-import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
-
-import aiosqlite
+from time import perf_counter
+from typing import TypeVar
 
 from store import schema
 from store.database import BUSY_SECONDS, SCAN_ROWS, Clock, Conflict, Missing, Row, Scan, StoreError
 
+T = TypeVar("T")
+
+QUICK_SECONDS = 0.002
+RETRY_SECONDS = 0.001
 POLL_WATCHED_SECONDS = 0.04
 POLL_IDLE_SECONDS = 0.5
 SCRUB_WAIT_MS = 50
 LARGEST_REBUILT_BYTES = 16 * 2**20  # calls wait while a file is rebuilt
+_TIMED_COMMITS = 9
+_STEPS_PER_LOOK = 1000  # of a query, between its looks at the clock
+_SETTINGS = """PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON;
+               PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY"""
+
+
+class _NotNow(StoreError):
+    """The statement did nothing and may be run again: another process has the lock, or a query's time was up."""
+
+
+class _Connection:
+    def __init__(self, path: Path, busy_seconds: float = 0) -> None:
+        self.sqlite = sqlite3.connect(path, busy_seconds, isolation_level=None, check_same_thread=False)
+        self._thread = ThreadPoolExecutor(1)
+
+    def rows(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
+        return self.sqlite.execute(sql, values).fetchall()
+
+    async def run(self, work: Callable[..., T], *arguments: object, aside: bool = False) -> T:
+        """`aside` is in this connection's own thread."""
+        try:
+            if aside:
+                return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+            return work(*arguments)
+        except sqlite3.IntegrityError as error:
+            raise Conflict(str(error)) from error
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            kind = _NotNow if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT) else StoreError
+            raise kind(str(error)) from error
+
+    async def in_turn(self, work: Callable[..., T], *arguments: object, aside: bool = False) -> T:
+        """Run something that takes the write lock."""
+        deadline = perf_counter() + BUSY_SECONDS
+        while True:
+            try:
+                return await self.run(work, *arguments, aside=aside)
+            except _NotNow:
+                if perf_counter() > deadline:
+                    raise
+            await asyncio.sleep(RETRY_SECONDS)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self.sqlite.close()
 
 
 class Sqlite:
-    """Two connections, so that a read neither waits for a write nor sees one that has not committed."""
+    """A read neither waits for a write nor sees one that has not committed, and a short one waits for no long one."""
 
-    def __init__(self, writer: aiosqlite.Connection, reader: aiosqlite.Connection, clock: Clock) -> None:
-        self._writer = writer
-        self._reader = reader
+    def __init__(self, path: Path, clock: Clock, stack: ExitStack) -> None:
+        self._path = path
         self._clock = clock
+        self._writer, self._reader, self._slow_reader = (
+            stack.enter_context(closing(_Connection(path, busy_seconds))) for busy_seconds in (0, 0, BUSY_SECONDS)
+        )
+        self._locked = False
+        self._commit_seconds = deque([math.inf] * _TIMED_COMMITS, _TIMED_COMMITS)
+        self._read_until = 0.0
+        self._reader.sqlite.set_progress_handler(lambda: perf_counter() > self._read_until, _STEPS_PER_LOOK)
 
     def now(self) -> int:
         return self._clock()
 
     async def read(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
-        return await _run(self._reader, sql, values)
+        await asyncio.sleep(0)  # or a series of short reads could keep the loop to itself
+        self._read_until = perf_counter() + QUICK_SECONDS
+        try:
+            return await self._reader.run(self._reader.rows, sql, values)
+        except _NotNow:
+            return await self._slow_reader.run(self._slow_reader.rows, sql, values, aside=True)
 
     async def write(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
-        return await _run(self._writer, sql, values)
+        if self._locked:
+            return await self._writer.run(self._writer.rows, sql, values)
+        return await self._commit(sql, values)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
+        await self._writer.in_turn(self._writer.rows, "BEGIN IMMEDIATE")
+        self._locked = True
         try:
-            await self.write("BEGIN IMMEDIATE")
             yield
-            await self.write("COMMIT")
+            await self._commit("COMMIT")
         except BaseException:
-            await self._writer.rollback()
+            await self._writer.run(self._writer.sqlite.rollback, aside=True)  # behind a commit that is under way
             raise
+        finally:
+            self._locked = False
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Scan]:
         async def scan(sql: str, values: Sequence[object]) -> AsyncIterator[tuple[list[str], Sequence[Row]]]:
-            async with self._reader.execute(sql, values) as cursor:
-                while rows := list(await cursor.fetchmany(SCAN_ROWS)):
-                    yield [column[0] for column in cursor.description], rows
+            cursor = await reader.run(reader.sqlite.execute, sql, values, aside=True)
+            while rows := await reader.run(cursor.fetchmany, SCAN_ROWS, aside=True):
+                yield [column[0] for column in cursor.description], rows
 
-        await self.read("BEGIN")
-        try:
+        with closing(_Connection(self._path, BUSY_SECONDS)) as reader:
+            await reader.run(reader.rows, "BEGIN")
             yield scan
-        except sqlite3.Error as error:
-            raise StoreError(str(error)) from error
-        finally:
-            await self._reader.rollback()
 
     async def scrub(self) -> bool:
-        """`secure_delete` zeroed the pages, but their old versions are in the file and the log until a checkpoint."""
-        # It keeps writers out while it waits for readers, so it must not wait long.
-        await self.write(f"PRAGMA busy_timeout={SCRUB_WAIT_MS}")
-        try:
-            # Nor does it zero the copy that a row can leave behind when it is moved. Only a rebuild drops those.
-            [(size,)] = await self.write("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-            if size <= LARGEST_REBUILT_BYTES:
-                await self.write("VACUUM")
-            busy = (await self.write("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]
-        finally:
-            await self.write(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
-        return not busy
+        return await self._writer.run(_scrub, self._writer, aside=True)
 
     async def changed(self, watched: bool) -> None:
         """SQLite cannot tell one process of another's commit, so it is asked at intervals."""
         await asyncio.sleep(POLL_WATCHED_SECONDS if watched else POLL_IDLE_SECONDS)
+
+    async def migrate(self) -> None:
+        writer = self._writer
+        await writer.in_turn(writer.sqlite.executescript, _SETTINGS)
+        await writer.in_turn(writer.rows, schema.BOOKKEEPING)
+        applied = [row[0] for row in await self.read("SELECT number FROM migrations")]
+        for number, script in schema.pending("sqlite", applied).items():
+            try:
+                await writer.in_turn(writer.sqlite.executescript, f"BEGIN IMMEDIATE; {script} COMMIT")
+            except Conflict:
+                await writer.run(writer.sqlite.rollback)
+                if not await self.read("SELECT 1 FROM migrations WHERE number = ?", [number]):
+                    raise  # otherwise another process applied it first
+
+    async def _commit(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
+        """Run a statement that waits for the disk."""
+        slow = sorted(self._commit_seconds)[_TIMED_COMMITS // 2] > QUICK_SECONDS
+        return await self._writer.in_turn(self._timed, sql, values, aside=slow)
+
+    def _timed(self, sql: str, values: Sequence[object]) -> Sequence[Row]:
+        began = perf_counter()
+        rows = self._writer.rows(sql, values)
+        self._commit_seconds.append(perf_counter() - began)
+        return rows
 
 
 @asynccontextmanager
 async def open_sqlite(path: Path, clock: Clock, *, create: bool) -> AsyncIterator[Sqlite]:
     if not create and not path.exists():
         raise Missing(path)
-    async with AsyncExitStack() as stack:
+    with ExitStack() as stack:
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(mode=0o600)
-            writer, reader = [
-                await stack.enter_async_context(aiosqlite.connect(path, isolation_level=None, timeout=BUSY_SECONDS))
-                for _ in range(2)
-            ]
-            await _use_wal(writer)
-            await writer.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON")
-            await writer.executescript("PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY")
-            await _migrate(writer)
+            database = Sqlite(path, clock, stack)
+            await database.migrate()
         except (OSError, sqlite3.Error, StoreError) as error:
             raise StoreError(f"cannot open the store {path}: {error}") from error
-        yield Sqlite(writer, reader, clock)
+        yield database
 
 
-async def _run(connection: aiosqlite.Connection, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
+def _scrub(writer: _Connection) -> bool:
+    """`secure_delete` zeroed the pages, but their old versions are in the file and the log until a checkpoint."""
+    # It keeps writers out while it waits for readers, so it must not wait long.
+    writer.rows(f"PRAGMA busy_timeout={SCRUB_WAIT_MS}")
     try:
-        return list(await connection.execute_fetchall(sql, values))
-    except sqlite3.IntegrityError as error:
-        raise Conflict(str(error)) from error
-    except sqlite3.Error as error:
-        raise StoreError(str(error)) from error
-
-
-async def _use_wal(connection: aiosqlite.Connection) -> None:
-    # SQLite's own busy timeout does not cover two processes that switch a new file to WAL at once.
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            await connection.execute_fetchall("PRAGMA journal_mode=WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            await asyncio.sleep(0.01)
-
-
-async def _migrate(connection: aiosqlite.Connection) -> None:
-    await _run(connection, schema.BOOKKEEPING)
-    applied = [row[0] for row in await _run(connection, "SELECT number FROM migrations")]
-    for number, script in schema.pending("sqlite", applied).items():
-        try:
-            await connection.executescript(f"BEGIN IMMEDIATE; {script} COMMIT")
-        except sqlite3.IntegrityError:
-            await connection.rollback()
-            if not await _run(connection, "SELECT 1 FROM migrations WHERE number = ?", [number]):
-                raise  # otherwise another process applied it first
+        # Nor does it zero the copy that a row can leave behind when it is moved. Only a rebuild drops those.
+        [(size,)] = writer.rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        if size <= LARGEST_REBUILT_BYTES:
+            writer.rows("VACUUM")
+        return not writer.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+    finally:
+        writer.rows("PRAGMA busy_timeout=0")

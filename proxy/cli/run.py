@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 10  # for allowed calls that are under way. Approved sends are always waited for
+GC_THRESHOLD = 20_000  # new objects. At the default of 700, nearly all that is examined belongs to calls in flight
 
 _STOPPING = "the proxy stopped before it answered"
 
@@ -183,6 +184,7 @@ async def _site(proxy: "Proxy", placement: "Placement", stop: asyncio.Event, *, 
     site = Site(Desk(proxy.parts), placement.listen, endpoint if with_mcp else None)
     ending = asyncio.create_task(end_long_requests())
     gc.freeze()  # what start-up made is kept for good, so collections need not look at it
+    gc.set_threshold(GC_THRESHOLD)
     try:
         await site.serve(stop)
     except OSError as error:

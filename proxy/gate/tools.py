@@ -1,7 +1,7 @@
 """`tools/list` and `tools/call`."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from mcp_types import INVALID_PARAMS
 
@@ -80,11 +80,11 @@ class Tools:
         if tool.mirrored and (fault := self._header_fault(request, tool.key, tool.definition, arguments)):
             return fault
 
-        async def relay(sent: Json) -> Json:
+        def relay(sent: Json) -> Awaitable[Json]:
             params = {**request.params, "name": tool.name}
             if sent:
                 params["arguments"] = sent
-            return await self._forwarder.forward(request, upstream, params, tool.headers(sent))
+            return self._forwarder.forward(request, upstream, params, tool.headers(sent))
 
         who = request.who
         admission = await self._gate.admit(

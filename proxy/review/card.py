@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from proxy.config import Config
 
 RELATED = 5
+SMALL_BYTES = 4096
 AGENT_TEXT = ["arguments", "summary", "subject", "recipients", "paths", "grant"]
 
 
@@ -160,15 +161,16 @@ async def read_card(journal: Journal, config: "Config", packet_id: str) -> Card 
         await payloads.of(journal, packet.id),
         await votes.of(journal, packet.id),
         await audit.timeline(journal, packet.id),
-        await payloads.result(journal, packet.id) or {},
-        await payloads.unsettling_replies(journal, packet.id),
+        (await payloads.result(journal, packet.id) or {}) if packet.claim else {},
+        await payloads.unsettling_replies(journal, packet.id) if packet.claim else [],
         await payloads.part(journal, packet.id, "definition") if packet.reason == "tool_changed" else None,
         await briefs(journal, related, now),
         await read_people(journal, config, now),
         pauses.covering(journal.pauses, packet.agent, packet.tool, packet.risk),
     )
     # Masking and diffing megabytes must not hold up the calls that this process relays.
-    return await asyncio.to_thread(_card, stored)
+    size = len(msgspec.json.encode([stored.payload, stored.reply, stored.late_replies, stored.new_definition]))
+    return _card(stored) if size <= SMALL_BYTES else await asyncio.to_thread(_card, stored)
 
 
 def _card(stored: _Stored) -> Card:

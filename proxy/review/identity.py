@@ -1,14 +1,10 @@
-"""Who a token belongs to. The configuration holds only hashes."""
+"""Who a token belongs to. The configuration holds only hashes, so the time of a look-up tells nothing of a token."""
 
 import hashlib
-import hmac
 import secrets
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from policy_rules import Agent, Reviewer
     from proxy.config import Config
 
 PREFIX = "2key_"  # lets secret scanners, and the card's own masking, recognise a token
@@ -23,18 +19,8 @@ def token_hash(token: str) -> str:
 
 
 def reviewer_for(config: "Config", token: str) -> str | None:
-    return _owner(config.policy.spec.reviewers, token)
+    return config.policy.reviewer_by_hash.get(token_hash(token)) if token else None
 
 
 def agent_for(config: "Config", token: str) -> str | None:
-    return _owner(config.policy.spec.agents, token)
-
-
-def _owner(holders: "Mapping[str, Agent | Reviewer]", token: str) -> str | None:
-    if not token:
-        return None
-    given = token_hash(token)
-    for name, holder in holders.items():
-        if holder.token_sha256 and hmac.compare_digest(holder.token_sha256.lower(), given):
-            return name
-    return None
+    return config.policy.agent_by_hash.get(token_hash(token)) if token else None

@@ -1,7 +1,7 @@
 """A negotiated connection to an upstream, which takes the same requests whichever era it speaks."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class Connection:
         self.instructions = greeting.get("instructions")
         self._over_http = over_http
 
-    async def request(self, outbound: Outbound, seconds: float | None) -> Json:
+    def request(self, outbound: Outbound, seconds: float | None) -> Awaitable[Json]:
         method, params, caller, mirrored, fresh = outbound
         meta = params.get("_meta", {})
         headers = None
@@ -66,7 +66,7 @@ class Connection:
             params = {**params, "_meta": {key: value for key, value in meta.items() if key not in _ENVELOPE}}
             if not params["_meta"]:
                 del params["_meta"]
-        return await self.peer.request(method, params, seconds, caller, headers, fresh)
+        return self.peer.request(method, params, seconds, caller, headers, fresh)
 
 
 def _routing_headers(method: str, params: Json) -> dict[str, str]:

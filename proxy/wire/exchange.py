@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from starlette.types import Receive, Send
 
+from proxy.wire.alarms import Alarms
 from proxy.wire.messages import Json, encode_for_client
 
 T = TypeVar("T")
@@ -22,9 +23,10 @@ _STREAM_HEADERS = [
 
 
 class Exchange:
-    __slots__ = ("_backlog", "_pump", "_receive", "_send", "_watcher", "_working", "headers")
+    __slots__ = ("_alarms", "_backlog", "_pump", "_receive", "_send", "_watcher", "_working", "headers")
 
-    def __init__(self, receive: Receive, send: Send) -> None:
+    def __init__(self, receive: Receive, send: Send, alarms: Alarms) -> None:
+        self._alarms = alarms
         self._receive = receive
         self._send = send
         self._backlog: asyncio.Queue[bytes] | None = None
@@ -47,10 +49,10 @@ class Exchange:
 
     async def unless_left(self, work: Awaitable[T]) -> T | None:
         """Await `work`; or cancel it and give None, if the client hangs up or the task is cancelled."""
-        task = self._working = asyncio.current_task()
+        task = self._working = asyncio.current_task(self._alarms.loop)
         assert task is not None
         # Most requests are over before a watcher would have paid for itself.
-        timer = task.get_loop().call_later(WATCH_AFTER_SECONDS, self._start_watching, task)
+        self._alarms.set(self._start_watching, WATCH_AFTER_SECONDS)
         try:
             return await work
         except asyncio.CancelledError:
@@ -59,7 +61,7 @@ class Exchange:
             return None
         finally:
             self._working = None
-            timer.cancel()
+            self._alarms.clear(self._start_watching)
             if self._watcher:
                 self._watcher.cancel()
 
@@ -100,10 +102,10 @@ class Exchange:
             await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
         await self._send({"type": "http.response.body"})
 
-    def _start_watching(self, task: asyncio.Task[object]) -> None:
-        self._watcher = asyncio.create_task(self._watch(task))
+    def _start_watching(self) -> None:
+        self._watcher = asyncio.create_task(self._watch())
 
-    async def _watch(self, task: asyncio.Task[object]) -> None:
+    async def _watch(self) -> None:
         while True:
             try:
                 async with asyncio.timeout(KEEP_ALIVE_SECONDS):
@@ -112,5 +114,5 @@ class Exchange:
                 self.keep_alive()
                 continue
             if message["type"] == "http.disconnect":
-                task.cancel()
+                self.abort()
                 return

@@ -13,6 +13,7 @@ from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSIN
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import Receive, Scope, Send
 
+from proxy.wire.alarms import Alarms
 from proxy.wire.allowance import Allowance
 from proxy.wire.exchange import Exchange
 from proxy.wire.inbound import Principal, Request, Service, Session, begin, envelope_fault, has_envelope, respond
@@ -53,13 +54,14 @@ class McpEndpoint:
     def __init__(self, service: Service, door: Door) -> None:
         self._service = service
         self._door = door
+        self._alarms = Alarms()
         self._sessions: dict[str, dict[str, Session]] = {}  # by agent, least recently used first
         self._allowances: dict[str, Allowance] = defaultdict(Allowance)
         self._open: dict[Exchange, tuple[str, Principal]] = {}  # with the token
         self._streams: dict[Session, asyncio.Event] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = Exchange(receive, send)
+        exchange = Exchange(receive, send, self._alarms)
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         try:
             scheme, _, token = headers.get("authorization", "").partition(" ")
@@ -165,7 +167,7 @@ class McpEndpoint:
         await self._in_session(Request(message, who, session, exchange.push, headers), session, exchange)
 
     async def _in_session(self, request: Request, session: Session, exchange: Exchange) -> None:
-        task = asyncio.current_task()
+        task = asyncio.current_task(self._alarms.loop)
         assert task is not None
         if session.running.setdefault(request.id, task) is not task:
             raise Malformed(INVALID_REQUEST, "a request with this id is still open", request.id)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from mcp_types import INTERNAL_ERROR
 
+from proxy.wire.alarms import Alarms
 from proxy.wire.framing import Oversize, id_in
 from proxy.wire.messages import (
     TOO_LARGE,
@@ -81,21 +82,30 @@ class Owner(Protocol):
 
 
 class _Open:
-    __slots__ = ("asking", "caller", "may_ask", "progress_token", "reply", "seconds", "timeout")
+    __slots__ = ("asking", "caller", "may_ask", "progress_token", "reply", "seconds", "task", "timed_out")
 
-    def __init__(self, reply: asyncio.Future[Json | Lost], caller: Caller | None, seconds: float | None) -> None:
-        self.reply = reply
+    def __init__(self, loop: asyncio.AbstractEventLoop, caller: Caller | None, seconds: float | None) -> None:
+        task = asyncio.current_task(loop)
+        assert task is not None
+        self.task = task
+        self.reply: asyncio.Future[Json | Lost] = loop.create_future()
         self.caller = caller
         self.seconds = seconds
-        self.timeout = asyncio.timeout(seconds)
+        self.timed_out = False
         self.progress_token: object = None
         self.may_ask = False
         self.asking: set[object] = set()  # the ids of questions that wait for the client
 
-    def wind(self) -> None:
+    def wind(self, alarms: Alarms) -> None:
         """Start the timeout anew. While a person may be typing an answer, the silence is not the upstream's."""
-        if self.seconds is not None and not self.timeout.expired():
-            self.timeout.reschedule(None if self.asking else self.reply.get_loop().time() + self.seconds)
+        if self.asking or self.seconds is None:
+            alarms.clear(self.time_out)
+        else:
+            alarms.set(self.time_out, self.seconds)
+
+    def time_out(self) -> None:
+        self.timed_out = True
+        self.task.cancel()
 
 
 class Peer:
@@ -110,6 +120,7 @@ class Peer:
         self._tasks: set[asyncio.Task[None]] = set()
         self._ids = itertools.count(1)
         self._loop = asyncio.get_running_loop()
+        self._alarms = Alarms()
 
     @property
     def busy(self) -> bool:
@@ -128,7 +139,7 @@ class Peer:
         if self.gone:
             raise NotSent(self.gone)
         number = next(self._ids)
-        entry = self._open[number] = _Open(self._loop.create_future(), caller, seconds)
+        entry = self._open[number] = _Open(self._loop, caller, seconds)
         if "progressToken" in (meta := params.get("_meta", ())):
             # Clients choose their tokens, so two may choose the same.
             entry.progress_token = meta["progressToken"]
@@ -136,18 +147,18 @@ class Peer:
         entry.may_ask = caller is not None or method == "tools/call"
         if method == "subscriptions/listen":
             self._listens.add(number)
+        entry.wind(self._alarms)
         try:
-            async with entry.timeout:
-                message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-                await self.transport.send(message, headers, fresh)
-                reply = await entry.reply
-        except TimeoutError:
-            self._withdraw(number, method)
-            raise Silent(f"it gave no answer in {seconds:g} s") from None
+            message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+            await self.transport.send(message, headers, fresh)
+            reply = await entry.reply
         except asyncio.CancelledError:
             self._withdraw(number, method)
+            if entry.timed_out and entry.task.uncancel() == 0:
+                raise Silent(f"it gave no answer in {seconds:g} s") from None
             raise
         finally:
+            self._alarms.clear(entry.time_out)
             del self._open[number]
             self._listens.discard(number)
         if isinstance(reply, Lost):
@@ -228,7 +239,7 @@ class Peer:
         if method == "notifications/progress":
             token = (params or {}).get("progressToken")
             if params and isinstance(token, int) and (entry := self._open.get(token)):
-                entry.wind()
+                entry.wind(self._alarms)
                 if entry.caller and entry.progress_token is not None:
                     entry.caller.notify(method, {**params, "progressToken": entry.progress_token})
         elif method == "notifications/cancelled":
@@ -261,7 +272,7 @@ class Peer:
         for entry in entries:
             entry.asking ^= {question}
             if entry in self._open.values():
-                entry.wind()
+                entry.wind(self._alarms)
 
     async def _tell(self, message: Json) -> None:
         with suppress(UpstreamError):

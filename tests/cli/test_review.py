@@ -63,7 +63,7 @@ def test_show_loads_no_transport(module_rig, packet, card):
     done = module_rig.cli("show", packet, env={"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert card(packet)["digest"] in done.stdout
-    assert "aiosqlite" in loaded
+    assert "sqlite3" in loaded
     assert not loaded & {"mcp", "mcp_types", "aiohttp", "starlette", "uvicorn"}
 
 
