@@ -16,6 +16,7 @@ from bench.load import MOST_JOBS, Server, drive
 NAME = "Second Key"
 PROGRAM = Path(sys.executable).with_name("second-key")
 USUAL_RULES = 50
+MOST_PENDING = 20_000  # the default is the size of the largest backlog, and calls are held on top of that
 CONDITIONS = [
     ("deny", "input.text.startsWith('DROP TABLE')"),
     ("deny", "has(input.n) && input.n < 0"),
@@ -34,6 +35,10 @@ def policy(count, on_called=None):
     return rules
 
 
+def _hashed(token):
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
 class Installation:
     """A configuration and its store, which any number of processes may share."""
 
@@ -45,8 +50,8 @@ class Installation:
         command, *args = echo_command(listed)
         self.document = {
             "upstreams": {"echo": {"url": url} if url else {"command": command, "args": args}},
-            "agents": {"bot": {"token_sha256": hashlib.sha256(self.agent_token.encode()).hexdigest()}},
-            "reviewers": {"mina": {"token_sha256": hashlib.sha256(self.reviewer_token.encode()).hexdigest()}},
+            "agents": {"bot": {"token_sha256": _hashed(self.agent_token), "max_open": MOST_PENDING}},
+            "reviewers": {"mina": {"token_sha256": _hashed(self.reviewer_token)}},
             "tools": {"echo.*": {"risk": "write"}, "echo.read": {"risk": "read"}},
             "rules": policy(USUAL_RULES),
         } | sections
