@@ -22,7 +22,7 @@ class Policy:
         """Raises PolicyError with every problem found."""
         self.spec = spec
         self.agent_by_hash, self.reviewer_by_hash = (
-            {it.token_sha256.lower(): name for name, it in holders.items() if it.token_sha256}
+            {it.token_sha256: name for name, it in holders.items() if it.token_sha256}
             for holders in (spec.agents, spec.reviewers)
         )
         compiler = Compiler()
