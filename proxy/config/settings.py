@@ -54,7 +54,9 @@ def _listen(text: str) -> str:
 def _public_url(text: str) -> str:
     if re.search(r"[?#@]", text):
         raise ValueError("write the address alone, with no query, fragment or user")
-    return check_http_url(text).rstrip("/")
+    if urlsplit(check_http_url(text)).path.strip("/"):
+        raise ValueError("the proxy is served from the root of a host, so leave out the path")
+    return text.rstrip("/")
 
 
 def _name(text: str) -> str:
@@ -140,7 +142,7 @@ class Settings(PolicySpec):
         default="127.0.0.1:8787", description="The host:port to bind."
     )
     public_url: Annotated[str, AfterValidator(_public_url)] | None = Field(
-        default=None, description="The address in review links, where it is not `listen`."
+        default=None, description="The address in review links, with no path, where it is not `listen`."
     )
     tenant: Text = Field(
         default="default", description="Keeps these packets and audit events apart from others in a store."

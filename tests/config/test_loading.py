@@ -65,6 +65,7 @@ def loaded(tmp_path):
         ("upstreams:\n  a: {command: x, args: -y}", 2, "must be a list", "[a, b]"),
         ("\nstore: mysql://me:hunter2@db/x", 2, "must be a file", "postgresql://"),
         ("listen: 8787", 1, "listen is not valid", "host:port"),
+        ("public_url: https://example.com/keys", 1, "public_url is not valid", "leave out the path"),
         ("tools:\n\ta.t: {}", 2, "not valid YAML", "indent with spaces"),
         ("tenant:\u00a0a\nstore: b", 2, "not valid YAML", "no-break space"),
         (b"\n# caf\xe9\n", 2, "unreadable character", "UTF-8"),
@@ -105,9 +106,9 @@ def test_the_hash_follows_meaning_and_not_spelling(loaded):
 
 
 def test_settings_have_defaults_and_are_relative_to_the_file(loaded, tmp_path):
-    config = loaded("public_url: https://example.com/keys/\npolicy_version: 1.10\nagents:\n  a:\n  b: {wait: 500ms}")
+    config = loaded("public_url: https://example.com/\npolicy_version: 1.10\nagents:\n  a:\n  b: {wait: 500ms}")
     assert (config.store, config.listen) == (f"{tmp_path}/data/second-key.db", ("127.0.0.1", 8787))
-    assert (config.public_url, config.tenant) == ("https://example.com/keys", "default")
+    assert (config.public_url, config.tenant) == ("https://example.com", "default")
     assert config.policy.spec.policy_version == "1.10"
     assert [agent.wait for agent in config.policy.spec.agents.values()] == [0, 0.5]
 
