@@ -15,6 +15,7 @@ from proxy.cli.common import BAD_INPUT, ConfigOption, fail, print_json, run, say
 from proxy.setup.errors import SetupError
 
 if TYPE_CHECKING:
+    from proxy.cli.overhearing import Overheard
     from proxy.config import Config
     from proxy.setup.clients import Client
     from proxy.setup.draft import Draft
@@ -43,6 +44,7 @@ def init(
     config: ConfigOption = None,
 ) -> None:
     """Write a configuration that puts an agent client's MCP servers behind the proxy."""
+    from proxy.cli.overhearing import overhearing
     from proxy.config import find_config
     from proxy.setup.reading import draft_of, in_command, in_file
 
@@ -58,7 +60,9 @@ def init(
         address, kind = _address(listen, path), _client(client)
         found = in_command(command, kind) if command else in_file(source := source or _choose_file(yes), kind)
         _announce(found, source, path)
-        draft = run(draft_of(found, path))
+        with overhearing() as heard:
+            draft = run(draft_of(found, path))
+        _report(draft, heard)
         _propose(draft, yes)
         loaded, token = _configure(draft, address, replace=lambda: force or (not yes and _may_replace(path)))
         # The token first: it must reach the user even if the client's file then cannot be written.
@@ -144,12 +148,11 @@ def _announce(found: "Found", source: Path | None, config: Path) -> None:
             "`upstreams`, or run `second-key init --undo` and then init again with --force."
         )
     origin = f", from {source} ({found.client.title})" if source else ""
-    say(f"Asking {', '.join(it.name for it in found.servers)} for their tools{origin}. None is called.")
+    say(f"Listing the tools of {', '.join(it.name for it in found.servers)}{origin}. None is called.")
 
 
-def _propose(draft: "Draft", yes: bool) -> None:
-    from policy_rules.spec import Risk
-    from proxy.setup.proposals import Proposal
+def _report(draft: "Draft", heard: "Overheard") -> None:
+    from proxy.cli.redaction import Redactor
 
     for it in draft.servers:
         say(f"\n{it.name}")
@@ -157,10 +160,22 @@ def _propose(draft: "Draft", yes: bool) -> None:
         for tool, proposal in it.proposals.items():
             fate = "passes" if proposal.risk == "read" else "held"
             say(f"  {tool:<{width}}  {proposal.risk:<13}  {fate:<6}  {proposal.source}")
-        for note in it.server.notes:
+        notes = it.server.notes
+        if it.tools is None and it.server.started_as:
+            redact = Redactor()
+            redact.learn_upstream(it.server.started_as)
+            words = heard.last_words(it.name, redact)
+            notes = [*map(redact, notes), *(["It printed:", *words] if words else [])]
+        for note in notes:
             say(f"  {note}")
     if any("annotation: read-only" in each.source for it in draft.servers for each in it.proposals.values()):
         say("\nAn annotation is only the server's own claim. Check each tool that passes because of one.")
+
+
+def _propose(draft: "Draft", yes: bool) -> None:
+    from policy_rules.spec import Risk
+    from proxy.setup.proposals import Proposal
+
     if yes or typer.confirm("\nAccept these risks?", default=True):
         return
     say(f"For each tool, press Enter or type one of: {', '.join(get_args(Risk))}")

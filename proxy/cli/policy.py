@@ -1,5 +1,6 @@
 """`check`: validate a configuration."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -20,6 +21,7 @@ from proxy.cli.common import (
 from proxy.config import Config, ConfigError, PolicyTestError, find_config, load
 from proxy.config.signing import signing_problems
 from proxy.review.notify.checking import notify_problems
+from proxy.text import visible
 
 
 def check(
@@ -69,11 +71,20 @@ def _listings(
     problems = config.upstream_problems(workspace)
     if offline or problems:
         return listings, problems
+    from proxy.cli.overhearing import overhearing
+    from proxy.cli.redaction import Redactor
     from proxy.upstreams.survey import survey
 
-    for name, found in run(survey(config, workspace)).items():
+    with overhearing() as heard:
+        surveyed = run(survey(config, workspace))
+    redact = Redactor()
+    redact.learn(config, workspace)
+    for name, found in surveyed.items():
         if isinstance(found, str):
-            message = f"the tools of {name} could not be listed: {found.rstrip('.')}; fix that, or use --offline"
+            if words := heard.last_words(name, redact):
+                print(f"{name} printed:", *(f"  {visible(line)}" for line in words), sep="\n", file=sys.stderr)
+            why = redact(found).rstrip(".")
+            message = f"the tools of {name} could not be listed: {why}; fix that, or use --offline"
             problems.append(Problem(("upstreams", name), message))
         else:
             listings[name] = found

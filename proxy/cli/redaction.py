@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from proxy.config import Config, ConfigError
+from proxy.config import Config, ConfigError, UpstreamSpec
 from proxy.review.masking import covered
 from proxy.review.shapes import names_a_secret
 
@@ -21,8 +22,14 @@ class Redactor:
 
     def learn(self, config: Config, workspace: str) -> None:
         """Earlier secrets are kept, since an upstream that a reload replaced may still print them."""
+        self._learn(_values(config, workspace))
+
+    def learn_upstream(self, spec: UpstreamSpec) -> None:
+        self._learn([*_in_environment(), *_in_upstream(spec)])
+
+    def _learn(self, values: Iterable[tuple[str, str]]) -> None:
         forms = set(self._secrets)
-        for name, value in _values(config, workspace):
+        for name, value in values:
             # A value reaches the log in lines, and a header's token without its scheme.
             pieces = [value, *value.splitlines(), value.partition(" ")[2]]
             shortest = SHORTEST_NAMED if names_a_secret(name) else SHORTEST
@@ -36,21 +43,33 @@ class Redactor:
 
 
 def _values(config: Config, workspace: str) -> Iterator[tuple[str, str]]:
-    # These also reach an upstream through `args`. PWD is the shell's folder.
-    yield from (("", value) for name, value in os.environ.items() if name != "PWD" and names_a_secret(name))
+    yield from _in_environment()
     yield from _in_url(config.store)
     with suppress(ConfigError):  # the proxy refuses such a file
         for name in config.upstream_names:
-            spec = config.upstream(name, workspace)
-            yield from (*spec.env, *spec.headers, *_in_url(spec.url or ""))
-            for _, value in spec.env:
-                yield from _in_url(value)
-            if spec.oauth and spec.oauth.client_secret:
-                yield "secret", spec.oauth.client_secret
+            yield from _in_upstream(config.upstream(name, workspace))
         if (oidc := config.provider()) and oidc.reviewers and oidc.reviewers.client_secret:
             yield "secret", oidc.reviewers.client_secret
         for target in config.targets().values():
             yield from (("", target.url), *_in_url(target.url))
+
+
+def _in_environment() -> Iterator[tuple[str, str]]:
+    # These also reach an upstream through `args`. PWD is the shell's folder.
+    yield from (("", value) for name, value in os.environ.items() if name != "PWD" and names_a_secret(name))
+
+
+def _in_upstream(spec: UpstreamSpec) -> Iterator[tuple[str, str]]:
+    yield from (*spec.env, *spec.headers, *_in_url(spec.url or ""))
+    for _, value in spec.env:
+        yield from _in_url(value)
+    for argument, following in pairwise([*spec.args, ""]):
+        option, equals, value = argument.partition("=")
+        if option.startswith("-") and names_a_secret(option.lstrip("-")):
+            yield "secret", value if equals else following
+        yield from _in_url(argument)
+    if spec.oauth and spec.oauth.client_secret:
+        yield "secret", spec.oauth.client_secret
 
 
 def _in_url(url: str) -> Iterator[tuple[str, str]]:

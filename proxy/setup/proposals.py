@@ -105,6 +105,7 @@ async def _list(name: str, server: Server, logins: str) -> tuple[list[Json] | No
         spec = resolve_upstream(name, settings.Upstream(**written), Path(server.workspace), server.workspace, logins)
     except PolicyError as error:
         return _unlisted(server, error.problems[0].message)
+    server.started_as = spec
     audience = Audience()
     audience.offer({"elicitation": {"form": {}, "url": {}}})  # some servers list a tool only to a client with this
     upstream = Upstream(name, spec, audience)

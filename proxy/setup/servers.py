@@ -11,6 +11,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from policy_rules import PolicyError, Problem
 from policy_rules.errors import dotted
+from proxy.config import UpstreamSpec
 from proxy.config.settings import Upstream
 from proxy.config.upstream import expand, from_folder, resolve_upstream
 from proxy.setup.client_file import Section
@@ -65,6 +66,7 @@ class Server:
     only: list[str] | None = None  # the client's own filters on its tools
     without: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    started_as: UpstreamSpec | None = None  # to list its tools
 
 
 def is_second_key(entry: object) -> bool:

@@ -1,8 +1,11 @@
 import json
+import sys
 import tomllib
 
 import pytest
+import typer
 
+from proxy.cli.policy import check
 from proxy.config import find_config, load
 from proxy.setup import jsonc
 
@@ -59,6 +62,26 @@ def test_a_server_that_cannot_be_listed_has_every_call_held(run_init, save):
     done = run_init("--from", save("a.json", {"mcpServers": {"my server": GONE}}), "--yes")
     assert "could not be listed" in done.output
     assert effect(written(), "agent", "my-server.anything") == "review"
+
+
+REFUSING = """
+import json, os, sys
+print("Cannot log in with", os.environ["KEY"], "or", sys.argv[2], "\\x1b[2J", file=sys.stderr, flush=True)
+for asked in map(json.loads, sys.stdin):
+    error = {"code": -32000, "message": "Rejected " + os.environ["KEY"]}
+    print(json.dumps({"jsonrpc": "2.0", "id": asked.get("id"), "error": error}), flush=True)
+"""
+
+
+def test_init_and_check_show_what_a_failing_server_printed_but_no_secret(run_init, save, capsys):
+    args = ["-S", str(save("refusing.py", REFUSING)), "--api-key", "other-one"]
+    file = save("a.json", {"mcpServers": {"crm": {"command": sys.executable, "args": args, "env": {"KEY": SECRET}}}})
+    first = run_init("--from", file, "--yes").output
+    with pytest.raises(typer.Exit):
+        check()
+    for said in (first, "".join(capsys.readouterr())):
+        assert "| Cannot log in with" in said and "Rejected" in said
+        assert not any(it in said for it in (SECRET, "other-one", "\x1b"))
 
 
 def test_secrets_are_neither_printed_nor_readable_by_others(run_init, save, home):
