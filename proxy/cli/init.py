@@ -195,6 +195,7 @@ def _configure(draft: "Draft", listen: str, replace: Callable[[], bool]) -> "tup
     from proxy.config.json_schema import json_schema
     from proxy.review.identity import new_token, token_hash
     from proxy.setup import files
+    from proxy.setup.install import installed_in
     from proxy.setup.rendering import SCHEMA_FILE, render
 
     path, token = draft.config, new_token()
@@ -208,13 +209,32 @@ def _configure(draft: "Draft", listen: str, replace: Callable[[], bool]) -> "tup
         if hashes.sub(b"", old) == hashes.sub(b"", text):  # as when a run is repeated with --install
             say(f"\n{path} says all this already, and is kept.")
             return load(path), None
+        second = f"For a second configuration, run this again with --config {shlex.quote(str(_unused(draft)))}"
+        if users := installed_in(path):
+            fail(
+                f"\n{path} is in use by {', '.join(users)}, which would lose its servers. Nothing was changed.\n"
+                f"To replace it, first run `second-key init --undo{_config_flag(path)}`.\n{second}"
+            )
         if not replace():
-            fail(f"{path} exists, so nothing was changed. Use --force to replace it, or --config for a second one.")
+            fail(f"\n{path} exists, so nothing was changed. Use --force to replace it.\n{second}")
         say(f"\nThe old configuration is kept as {files.back_up(path.name, old, path)}")
     files.write(path, text)
     files.write(path.with_name(SCHEMA_FILE), json.dumps(json_schema(), indent=2).encode())
     say(f"\nWrote {path}")
     return load(path), token
+
+
+def _unused(draft: "Draft") -> Path:
+    from proxy.setup.draft import free_name
+
+    name = free_name(draft.seats[0].agent, [it.stem for it in draft.config.parent.iterdir()])
+    return draft.config.with_name(f"{name}.yaml")
+
+
+def _config_flag(config: Path) -> str:
+    from proxy.config import find_config
+
+    return "" if config == find_config(None).absolute() else f" --config {shlex.quote(str(config))}"
 
 
 def _hand_over(draft: "Draft", config: "Config", token: str | None) -> None:
@@ -223,6 +243,7 @@ def _hand_over(draft: "Draft", config: "Config", token: str | None) -> None:
     for problem in config.lint({it.name: it.tools for it in draft.servers}):
         say(f"{config.document.locate(problem.path)}: {'warning' if problem.warning else 'error'}: {problem.message}")
     say(f"\nReview page, while the client runs: {local_url(config.listen)}")
+    say(f"Or, in a terminal: second-key review{_config_flag(draft.config)}")
     if token:
         say(f"Your reviewer token: {token}")
         say("It is stored nowhere and is shown only now. Keep it where no agent can read it.")
@@ -235,7 +256,6 @@ def _hand_over(draft: "Draft", config: "Config", token: str | None) -> None:
 def _connect(draft: "Draft", source: Path | None, wanted: Callable[[], bool]) -> None:
     import tomlkit
 
-    from proxy.config import find_config
     from proxy.setup.install import install
 
     for seat in draft.seats:
@@ -246,8 +266,7 @@ def _connect(draft: "Draft", source: Path | None, wanted: Callable[[], bool]) ->
         is_toml = "mcp_servers" in shown
         say(tomlkit.dumps(shown).strip() if is_toml else json.dumps(shown, indent=2, ensure_ascii=False))
     if source and wanted():
-        flag = "" if draft.config == find_config(None).absolute() else f" --config {shlex.quote(str(draft.config))}"
         say(f"\nWrote that to {source}. The backup is {install(draft, source)}")
-        say(f"Restart the client. `second-key init --undo{flag}` restores its file.")
+        say(f"Restart the client. `second-key init --undo{_config_flag(draft.config)}` restores its file.")
     else:
         say(f"\nPut that in the client's file{', or run this again with --install' if source else ''}, and restart it.")

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -34,6 +35,18 @@ def install(draft: Draft, path: Path) -> Path:
     files.write(backup.with_name(f"{backup.name}.undo"), msgspec.json.encode(record))
     files.write(path, content, keep_mode=True)
     return backup
+
+
+def installed_in(config: Path) -> list[str]:
+    """The client's files that still start the proxy with this configuration, as far as `install` knows."""
+    found = set()
+    for note in files.backups_of(config).glob("*.undo"):
+        with suppress(msgspec.DecodeError, SetupError):
+            record = msgspec.json.decode(note.read_bytes(), type=Installed)
+            file = ClientFile(Path(record.file))
+            if any(is_second_key(file.at(*table).get(record.entry)) for table, _ in record.replaced):
+                found.add(record.file)
+    return sorted(found)
 
 
 def undo(config: Path, only: Path | None) -> Iterator[str]:

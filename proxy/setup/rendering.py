@@ -19,7 +19,8 @@ def render(draft: Draft, listen: str, reviewer: str, token_sha256: str) -> str:
 
 def store_for(stem: str) -> str:
     """Two configurations in one folder are two policies, and must not share a store."""
-    return f"data/{'second-key' if stem == 'config' else stem}.db"
+    names = {"config": "second-key", "second-key": "config"}
+    return f"data/{names.get(stem, stem)}.db"
 
 
 def _lines(draft: Draft, listen: str, reviewer: str, token_sha256: str) -> Iterator[str]:

@@ -206,6 +206,12 @@ def test_nothing_is_overwritten_unasked_or_wrapped_twice(run_init, save):
 
     save("a.json", {"mcpServers": json.loads(installed)["mcpServers"] | {"new": GONE}})
     assert "would lose its servers" in run_init("--from", file, "--yes", "--force").output
+    refused = run_init("--from", other, "--yes", "--force")
+    assert (refused.exit_code, find_config(None).read_bytes()) == (1, first)
+    assert f"in use by {file}" in refused.output
+    second = refused.output.split()[-1]
+    assert f"review --config {second}" in run_init("--from", other, "--yes", "--config", second).output
+    run_init("--undo")
     assert run_init("--from", other, "--yes", "--force").exit_code == 0
     assert first in [path.read_bytes() for path in find_config(None).parent.glob("data/*/*config.yaml")]
 
