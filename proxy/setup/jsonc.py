@@ -8,6 +8,8 @@ from typing import Any
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
+_REST_OF_LINE = re.compile(rb"[ \t]*\r?\n")
+
 
 class JsoncError(ValueError):
     def __init__(self, node: Node, cause: str) -> None:
@@ -27,16 +29,28 @@ def replace(text: str, path: Sequence[str], old: Collection[str], new: dict[str,
         node = _members(node)[step][1]
     first, *others = [pair for name, (pair, _) in _members(node).items() if name in old]
     edits = [(first.start_byte, first.end_byte, _written(source, first, new))]
-    for pair in others:
-        # Its comma is the one before it, so a trailing comma stays as the user had it.
-        comma = next(it for it in reversed(node.children) if it.type == "," and it.end_byte <= pair.start_byte)
-        start = len(source[: pair.start_byte].rstrip())
-        if (before := pair.prev_sibling) and before.type == "comment":
-            start = pair.start_byte  # the line break ends that comment
-        edits += [(comma.start_byte, comma.end_byte, b""), (start, pair.end_byte, b"")]
+    pairs = _children(node)
+    commas = [it for it in node.children if it.type == ","]
+    following = dict(zip(pairs, commas, strict=False))
+    edits += [(start, end, b"") for pair in others for start, end in _removal(source, pair, following.get(pair))]
+    if pairs[-1] in others and pairs[-1] not in following:  # so that no trailing comma appears
+        comma = following[next(pair for pair in reversed(pairs) if pair not in others)]
+        edits.append((comma.start_byte, comma.end_byte, b""))
     for start, end, replacement in sorted(edits, reverse=True):
         source = source[:start] + replacement + source[end:]
     return source[1:-2].decode()
+
+
+def _removal(source: bytes, pair: Node, comma: Node | None) -> list[tuple[int, int]]:
+    """What goes with a member: its comma, and its lines if it has them to itself."""
+    start, end, spans = len(source[: pair.start_byte].rstrip(b" \t")), pair.end_byte, []
+    if comma and comma.start_byte == end:
+        end = comma.end_byte
+    elif comma:
+        spans.append((comma.start_byte, comma.end_byte))
+    if source[start - 1 : start] == b"\n" and (rest := _REST_OF_LINE.match(source, end)):
+        end = rest.end()
+    return [(start, end), *spans]
 
 
 def _parse(text: str) -> tuple[bytes, Node]:

@@ -267,3 +267,16 @@ def test_several_toml_servers_become_one_entry(run_init, save, content):
     assert run_init("--from", file, "--yes", "--install").exit_code == 0
     after = tomllib.loads(file.read_text())
     assert (list(after["mcp_servers"]), after["x"]) == (["second-key"], {"y": 1})
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('{\n "a": 1, // one\n "b": 2,\n "c": 3,\n}', '{\n "new": 0, // one\n}'),
+        ('{\n "a": 1, // one\n "b": 2,\n "c": 3\n}', '{\n "new": 0 // one\n}'),
+        ('{"a": 1, "kept": 2, // two\n"b": 3, "c": 4}', '{"new": 0, "kept": 2 // two\n}'),
+        ('{"a": 1\n, "b": 2\n, "kept": 3}', '{"new": 0\n,\n "kept": 3}'),
+    ],
+)
+def test_removed_entries_leave_no_stray_comma(before, after):
+    assert jsonc.replace(before, (), ["a", "b", "c"], {"new": 0}) == after
