@@ -33,6 +33,7 @@ def test_a_reviewer_grants_revokes_accepts_a_tool_and_pauses(office):
     assert not status(office.agent.call("pay", {"to": "ana@example.com", "amount": 6}))
     page.goto("/grants")
     expect(page.locator(".grant")).to_contain_text("Used 1 of 2 times")
+    check()
     press("Revoke")
     expect(page.locator("main")).to_contain_text("No grant is in force")
 

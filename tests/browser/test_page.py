@@ -241,6 +241,7 @@ def test_every_page_fits_and_axe_finds_nothing_serious(office, scheme, width):
     require(axe.exists(), "the npm packages that `make test` installs")
     packet = office.hold("limit", account="c1", password=SECRET, memo="a\u200bb")
     office.hold("limit", account="c1")
+    office.api.deny(office.hold())
     office.agent.call("pay", {"amount": 2000000})
     page = office.open(new_tab=True)
     page.emulate_media(color_scheme=scheme)
@@ -252,9 +253,10 @@ def test_every_page_fits_and_axe_finds_nothing_serious(office, scheme, width):
         serious = [it for it in found if it["impact"] in ("serious", "critical")]
         assert not [(page.url, it["id"], it["nodes"][0]["html"]) for it in serious]
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+        assert page.evaluate("[...document.querySelectorAll('nav')].every(it => it.scrollWidth <= it.clientWidth)")
 
     card = f"/packets/{packet}"
-    for path in ("/sign-in", card, f"{card}/edit", "/history?tool=bank.limit", "/blocked", "/status", "/"):
+    for path in ("/sign-in", card, f"{card}/edit", "/history?tool=bank.limit", "/blocked", "/stats", "/status", "/"):
         page.goto(path)
         check()
     page.get_by_label("Select all").check()

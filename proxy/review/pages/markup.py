@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import Any
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 import msgspec
 from markupsafe import Markup, escape
@@ -13,6 +14,10 @@ from proxy.text import visible
 FOLD_CHARACTERS = 700
 FOLD_LINES = 14
 _UNUSUAL = re.compile(r"[^\n\t -~]")
+_WORD = re.compile(r"\w+|.", re.DOTALL)
+_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
+LONGEST_MARKED = 20_000
+MOST_MARKED = 2_000
 
 
 def text(value: object, masked: bool = False, keep: str = "\n\t") -> Markup:
@@ -35,6 +40,44 @@ def fold(value: str) -> tuple[str, str]:
     head = "\n".join(value[:FOLD_CHARACTERS].split("\n")[:FOLD_LINES])
     rest = value[len(head) :]
     return (head, rest) if len(rest) > 200 or rest.count("\n") > 4 else (value, "")
+
+
+class DiffLine(NamedTuple):
+    kind: str
+    html: Markup
+
+
+def diff_lines(lines: list[str]) -> list[DiffLine]:
+    """Where a line was reworded, the part that differs is marked: a sentence is easy to miss in a long line."""
+    drawn = [text(it, keep="\t") for it in lines]
+    runs = [(sign, list(run)) for sign, run in groupby(range(len(lines))[:MOST_MARKED], lambda at: lines[at][:1])]
+    for (first, removed), (second, added) in pairwise(runs):
+        for old, new in zip(removed, added, strict=False) if (first, second) == ("-", "+") else ():
+            if marked := _reworded(lines[old], lines[new]):
+                drawn[old], drawn[new] = marked
+    return [DiffLine(_KINDS.get(it[:1], "same"), html) for it, html in zip(lines, drawn, strict=True)]
+
+
+def _reworded(old: str, new: str) -> list[Markup] | None:
+    """One mark from the first difference to the last, so that nothing which differs is outside it."""
+    if len(old) + len(new) > LONGEST_MARKED:
+        return None
+    before, after = _WORD.findall(old[1:]), _WORD.findall(new[1:])
+    head = _shared(before, after)
+    tail = _shared(before[head:][::-1], after[head:][::-1])
+    if 3 * (head + tail) < min(len(before), len(after)) or not (head or tail):
+        return None
+    marked = []
+    for sign, words in (("-", before), ("+", after)):
+        end = len(words) - tail
+        start, middle, rest = (text("".join(it), keep="\t") for it in (words[:head], words[head:end], words[end:]))
+        marked.append(sign + start + (middle and Markup("<mark>{}</mark>").format(middle)) + rest)
+    return marked
+
+
+def _shared(one: list[str], other: list[str]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def exact_json(value: Any) -> str:

@@ -94,6 +94,7 @@ async def _page(visit: Visit, template: str, card: Card, refusal: Rejection | No
         refusal.status if refusal else 200,
         card=card,
         masked={place.path for place in card.masked},
+        diffed=[side for it in card.compare if it.diff for side in (it.current, it.proposed)],
         can={name for name, objection in objections.items() if objection is None},
         why_not=next((objection.message for objection in objections.values() if objection), None),
         voted=any(people.one(vote.reviewer) == people.one(visit.reviewer) for vote in card.votes),

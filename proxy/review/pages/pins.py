@@ -12,11 +12,15 @@ async def show(visit: Visit, refusal: Rejection | None = None) -> Response:
     pin = await pinning.read_pin(visit.desk.journal, visit.desk.live.config, **visit.request.path_params)
     if isinstance(pin, Rejection):
         raise HTTPException(pin.status, pin.message)
-    return await visit.page("pin.html", refusal.status if refusal else 200, pin=pin, refusal=refusal)
+    waiting = (await visit.inbox()).pins
+    at = next((at for at, it in enumerate(waiting) if (it.upstream, it.hash) == (pin.upstream, pin.hash)), -1)
+    following = next(iter(waiting[at + 1 :]), None)
+    status = refusal.status if refusal else 200
+    return await visit.page("pin.html", status, pin=pin, following=following, refusal=refusal)
 
 
 async def decide(visit: Visit) -> Response:
     if (verdict := pinning.VERDICTS.get(visit.field("decision"))) is None:
         raise HTTPException(400, "The form names no decision. Nothing was done.")
     refusal = await pinning.decide(visit.desk.journal, visit.reviewer, **visit.request.path_params, verdict=verdict)
-    return await show(visit, refusal) if refusal else RedirectResponse(visit.request.url.path, 303)
+    return await show(visit, refusal) if refusal else RedirectResponse(f"{visit.request.url.path}?decided", 303)

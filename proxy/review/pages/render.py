@@ -41,7 +41,15 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     filters = (markup.text, markup.line, markup.fold, markup.exact_json, markup.verbatim, span, step, timestamp)
-    for function in (*filters, words.label, words.moment, words.time_left, words.percent, words.plural):
+    for function in (
+        *filters,
+        markup.diff_lines,
+        words.label,
+        words.moment,
+        words.time_left,
+        words.percent,
+        words.plural,
+    ):
         environment.filters[function.__name__] = function
     environment.globals.update(navigation=NAVIGATION, longest_note=LONGEST_NOTE)
     return environment
