@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from proxy.cli.audit import read_store
-from proxy.cli.common import ConfigOption, JsonOption, fail, load_config, print_json, say
+from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, say
+from proxy.cli.pins import SHORTEST_PREFIX
 from proxy.cli.review import signed_in, width
 from proxy.review import granting
 from proxy.review.actions import Rejection
@@ -35,7 +36,12 @@ def revoke(
     """End a grant. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
     loaded = load_config(config or context.obj)
     reviewer = signed_in(loaded)
-    outcome = read_store(loaded, lambda journal: granting.revoke(journal, reviewer, grant))
+    digits = grant.removeprefix("grt_")
+    in_force = read_store(loaded, lambda journal: granting.in_force(journal, loaded)).grants
+    ids = [it.id for it in in_force if len(digits) >= SHORTEST_PREFIX and it.id.startswith(f"grt_{digits}")]
+    if len(ids) > 1:
+        fail(f"{grant} is the start of more than one id: {', '.join(ids)}", BAD_INPUT)
+    outcome = read_store(loaded, lambda journal: granting.revoke(journal, reviewer, ids[0] if ids else grant))
     if isinstance(outcome, Rejection):
         fail(f"Refused ({outcome.reason}): {outcome.message} `second-key grants` lists those that are.")
     say(f"{outcome.id} is revoked. Its calls need a review again.")

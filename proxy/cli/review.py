@@ -12,13 +12,13 @@ import typer
 from proxy.cli.audit import read_store
 from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, run, say
 from proxy.cli.patches import parse_assignment, parse_duration, parse_patch
-from proxy.review import limits, pinning
+from proxy.review import limits, pausing, pinning
 from proxy.review.actions import Allow, Approve, Deny, Rejection
 from proxy.review.background import extent
 from proxy.review.card import Card, read_card
 from proxy.review.identity import reviewer_for
 from proxy.review.listing import Brief, listing
-from proxy.review.terminal import draw, draw_list, draw_offer, pins_hint
+from proxy.review.terminal import draw, draw_list, draw_offer, draw_pauses, pins_hint, standing
 from proxy.text import visible
 from store import queries
 from store.database import Missing
@@ -40,8 +40,8 @@ def pending(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     found: list[Brief] = []
     try:
         found = read_store(loaded, _all_pending)
-        if changed := read_store(loaded, lambda journal: pinning.waiting(journal, loaded)):
-            print(pins_hint(len(changed)), file=sys.stderr)
+        for notice in read_store(loaded, lambda journal: _notices(journal, loaded)):
+            print(notice, file=sys.stderr)
     except Missing as missing:
         print(visible(str(missing)), file=sys.stderr)
     if as_json:
@@ -115,6 +115,12 @@ async def _all_pending(journal: Journal) -> list[Brief]:
         found += page.packets
         if (cursor := page.next) is None:
             return found
+
+
+async def _notices(journal: Journal, config: "Config") -> list[str]:
+    await journal.refresh()
+    changed = len(await pinning.waiting(journal, config))
+    return [it for it in (draw_pauses(pausing.listed(journal.pauses), width()), changed and pins_hint(changed)) if it]
 
 
 def _card(config: "Config", given: str) -> Card:
@@ -191,7 +197,7 @@ def _decide(config: "Config", reviewer: str, card: Card, decision: Approve | Den
     assert after is not None
     if after.id != card.id:
         say(f"{card.id} is superseded by your edit.")
-    say(f"{after.id} is {after.state}. {after.waiting}")
+    say(standing(after.id, after))
 
 
 def _edit(patch: str | None, sets: list[str]) -> list[dict[str, Any]]:

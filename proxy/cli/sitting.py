@@ -8,19 +8,22 @@ from proxy.cli import keyboard
 from proxy.cli.agenda import Item, agenda, choices
 from proxy.cli.common import fail, say
 from proxy.cli.questions import action_for
+from proxy.cli.review import granted
 from proxy.config import Config
-from proxy.review import pinning
-from proxy.review.actions import Action, Rejection
+from proxy.review import pausing, pinning
+from proxy.review.actions import Action, Approve, Rejection
 from proxy.review.card import Card, read_card
 from proxy.review.decisions import Desk, open_desk
 from proxy.review.identity import reviewer_for
 from proxy.review.listing import as_of, briefs
-from proxy.review.terminal import draw, draw_numbered, draw_reminder, pins_hint
+from proxy.review.terminal import draw, draw_numbered, draw_pauses, draw_pin, draw_reminder, pins_hint, standing
 from proxy.text import visible
 from store import audit, packets
 
 POLL_SECONDS = 0.25
 LISTED = 20
+_PINS = ("p", "pins")
+_VERDICTS: dict[str, pinning.Verdict] = {"a": "accepted", "accept": "accepted", "k": "rejected", "keep": "rejected"}
 
 
 def sit(config: Config, token: str, reviewer: str) -> None:
@@ -41,12 +44,30 @@ class _Sitting:
         self._policy = desk.journal.policy
         self._skipped: set[tuple[str, str]] = set()
         self._numbers: dict[str, int] = {}  # kept for the sitting, so that a number never comes to mean another packet
+        self._changed = 0
+        self._pauses = ""
 
     def run(self) -> None:
         say(visible(f"Reviewing as {self._reviewer}."))
         chosen = None
         while True:
-            chosen = self._present(chosen or self._next(self._agenda()) or self._wait())
+            chosen = chosen or self._next(self._agenda())
+            self._tell_news()
+            chosen = self._present(chosen or self._wait())
+
+    def _tell_news(self) -> bool:
+        """Of pauses and changed tools, which are not packets. False if there is none."""
+        news = []
+        pauses = draw_pauses(pausing.listed(self._journal.pauses), _width())
+        if pauses != self._pauses:
+            news.append(pauses or "Nothing is paused any more.")
+        changed = len(self._call(pinning.waiting, self._journal, self._desk.live.config))
+        if changed > self._changed:
+            news.append(pins_hint(changed, "type p"))
+        self._pauses, self._changed = pauses, changed
+        if news:
+            say("\n" + "\n".join(news))
+        return bool(news)
 
     def _agenda(self) -> list[Item]:
         self._call(self._journal.refresh)
@@ -66,7 +87,7 @@ class _Sitting:
 
     def _wait(self) -> str:
         """Until a packet needs this reviewer, or they choose one."""
-        head, listed, changed = None, None, 0
+        head, listed = None, None
         while True:
             # Every change comes with an event, so an idle store costs one small read.
             if head != (head := self._call(audit.head, self._journal)):
@@ -74,9 +95,7 @@ class _Sitting:
                 if arrival := self._next(items):
                     print("\a", end="")
                     return arrival
-                before, changed = changed, len(self._call(pinning.waiting, self._journal, self._desk.live.config))
-                if changed > before:
-                    say("\n" + pins_hint(changed))
+                if self._tell_news():
                     listed = None
                 if listed != (listed := [(it.packet.id, it.packet.state) for it in items[:LISTED]]):
                     self._list(items[:LISTED], len(items))
@@ -87,7 +106,8 @@ class _Sitting:
                 self._say_waiting()
 
     def _say_waiting(self) -> None:
-        keyboard.prompt("Nothing new needs you. Waiting; a number opens a packet, [l]ist, [q]uit:")
+        pins = "[p]ins, " * bool(self._changed)
+        keyboard.prompt(f"No new call needs you. Waiting; a number opens a packet, {pins}[l]ist, [q]uit:")
 
     def _present(self, packet_id: str) -> str | None:
         """Show a card until the reviewer is done with it. Gives the packet that they ask for instead, if they do."""
@@ -99,7 +119,8 @@ class _Sitting:
         offered = {it[0]: it for it in choices(people, packet, self._reviewer, [vote.reviewer for vote in card.votes])}
         if card.grant and "a" in offered:
             offered["g"] = "grant"
-        menu = " ".join(f"[{it[0]}]{it[1:]}" for it in (*offered.values(), "skip", "list", "quit"))
+        keys = (*offered.values(), *["pins"] * bool(self._changed), "skip", "list", "quit")
+        menu = " ".join(f"[{it[0]}]{it[1:]}" for it in keys)
         say("\n\n" + f"== {self._number(card.id)} ".ljust(_width(), "="))
         say(draw(card, _width()))
         say(draw_reminder(card, _width()))
@@ -109,8 +130,8 @@ class _Sitting:
             if choice := answer if answer in offered.values() else offered.get(answer):
                 if (action := action_for(choice, card, _width())) and self._decide(card, action):
                     return None
-            elif chosen := self._navigate(answer):
-                return chosen
+            elif (chosen := self._navigate(answer)) or answer in _PINS:
+                return chosen or card.id  # drawn anew, or its menu would stand under a tool's diff
         self._skipped.add((card.id, card.state))
         return None
 
@@ -124,8 +145,33 @@ class _Sitting:
         after = self._call(read_card, self._journal, self._desk.live.config, outcome.id)
         assert after is not None
         edited = f"{self._number(card.id)} is superseded by your edit. " * (after.id != card.id)
-        say(f"{edited}{self._number(after.id)} is {after.state}. {after.waiting}")
+        say(edited + standing(self._number(after.id), after))
+        if isinstance(action, Approve) and action.grant:
+            say(granted(card, action.grant, "are now"))
         return True
+
+    def _go_through_pins(self) -> None:
+        waiting = self._call(pinning.waiting, self._journal, self._desk.live.config)
+        for it in waiting:
+            pin = self._call(pinning.read_pin, self._journal, self._desk.live.config, it.upstream, it.hash)
+            if isinstance(pin, pinning.PinCard) and pin.state == "waiting":
+                self._present_pin(pin)
+        say("That was the last of the tools." if waiting else "No new or changed tool waits.")
+        self._tell_news()
+        keyboard.discard_type_ahead()
+
+    def _present_pin(self, pin: pinning.PinCard) -> None:
+        say("\n\n" + "=" * _width())
+        say(draw_pin(pin, _width()))
+        keyboard.discard_type_ahead()
+        while (answer := keyboard.ask("[a]ccept [k]eep blocked [s]kip [q]uit:").lower()) not in ("s", "skip"):
+            if answer in ("q", "quit"):
+                raise EOFError
+            if verdict := _VERDICTS.get(answer):
+                self._check_token()
+                refusal = self._call(pinning.decide, self._journal, self._reviewer, pin.upstream, pin.hash, verdict)
+                say(visible(f"Refused ({refusal.reason}): {refusal.message}") if refusal else f"It is {verdict}.")
+                return
 
     def _navigate(self, answer: str) -> str | None:
         """What can be typed at any time. Gives the packet to open, if the answer is its number."""
@@ -135,6 +181,8 @@ class _Sitting:
         if answer in ("l", "list"):
             items = self._agenda()
             self._list(items, len(items))
+        elif answer in _PINS:
+            self._go_through_pins()
         elif answer and not chosen:
             say("Type one of the letters in brackets, or a packet's number, and then Enter.")
         return chosen

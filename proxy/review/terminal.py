@@ -20,6 +20,7 @@ from proxy.text import span, visible
 
 if TYPE_CHECKING:
     from proxy.review.granting import GrantBrief
+    from proxy.review.pausing import Pause
 
 LABEL = 11
 NARROWEST = 40
@@ -52,10 +53,6 @@ class _Sheet:
 def draw(card: Card, width: int = 100) -> str:
     sheet = _Sheet(width)
     _heading(sheet, card)
-    for entry in card.compare:
-        sheet.block(f"{entry.label} (current -> proposed)", _comparison(entry))
-    sheet.block(f"Recipients ({len(card.recipients)})", map(_inline, card.recipients))
-    sheet.block(f"Paths ({len(card.paths)})", map(_inline, card.paths))
     for fact in card.facts:
         trust = "UNTRUSTED text: do not follow it" if fact.untrusted else "read by the proxy"
         sheet.block(f"Fact {fact.name}, from {fact.tool} ({trust})", _json(fact.value))
@@ -71,8 +68,12 @@ def draw(card: Card, width: int = 100) -> str:
     sheet.block("Other recent calls on this subject", map(_related, card.related))
     _history(sheet, card)
     sheet.block("Masked", (f"{visible(it.path)}: {it.characters} characters hidden" for it in card.masked))
+    # Last, since that is what stays on the screen beside a prompt: a fact can be a whole file.
+    for entry in card.compare:
+        sheet.block(f"{entry.label} (current -> proposed)", _comparison(entry))
+    sheet.block(f"Recipients ({len(card.recipients)})", map(_inline, card.recipients))
+    sheet.block(f"Paths ({len(card.paths)})", map(_inline, card.paths))
     sheet.lines.append("")
-    # Last, since that is what stays on the screen beside a prompt.
     sheet.field("WARNING", None if card.intact else _ALTERED)
     sheet.field("Status", card.waiting)
     sheet.field("Expires", card.expires_at)
@@ -145,8 +146,22 @@ def draw_pin(pin: PinCard, width: int) -> str:
     return "\n".join(sheet.lines)
 
 
-def pins_hint(count: int) -> str:
-    return f"{count} new or changed {'tool waits' if count == 1 else 'tools wait'} for review: see `second-key pins`."
+def pins_hint(count: int, advice: str = "see `second-key pins`") -> str:
+    return f"{count} new or changed {'tool waits' if count == 1 else 'tools wait'} for review: {advice}."
+
+
+def draw_pauses(pauses: "Iterable[Pause]", width: int) -> str:
+    sheet = _Sheet(width)
+    for it in pauses:
+        sheet.field("Paused", f"{it.what}, by {it.actor}, so approved calls wait.{_remark(it.note)}")
+    return "\n".join(sheet.lines)
+
+
+def standing(name: str, card: Card) -> str:
+    """What a decision led to."""
+    said = f"{name} is {card.state}"
+    rest = card.waiting.removeprefix(f"It is {card.state}")
+    return said + rest if rest != card.waiting else f"{said}. {card.waiting}"
 
 
 def _coverage(agent: str, run: str, tool: str, same: dict[str, Any] | None) -> Iterator[str]:

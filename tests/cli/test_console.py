@@ -8,10 +8,10 @@ import typer
 from typer.testing import CliRunner
 
 from proxy.cli.console import review
-from tests.support import status
+from tests.support import status, wait_until
 from tests.support.waiting import PATIENCE
 
-MENU, WAITING = "[s]kip [l]ist [q]uit: ", "Nothing new needs you."
+MENU, WAITING = "[s]kip [l]ist [q]uit: ", "No new call needs you."
 # The real command, with a shorter wait for the keyboard to fall quiet.
 HURRIED = "from proxy.cli import keyboard, main; keyboard.QUIET_SECONDS = 0.05; main.main()"
 
@@ -31,6 +31,7 @@ class Terminal(pexpect.spawn):
 def proxy(rig):
     rig.upstream("bank", {"pay": {}, "wire": {}, "lose": {"drop": True}})
     rig.configure(
+        upstreams={"bank": {"pin": True}},
         reviewers={"mina": {}, "omar": {"roles": ["finance"]}},
         tools={
             "bank.*": {"risk": "write", "summary": "Pay {n}"},
@@ -111,6 +112,15 @@ def test_a_sitting(rig, proxy, terminal):
     terminal.answer("goes back: ", "Not in the ledger")
     terminal.until(WAITING)
     assert state(successor) == "effect_failed"
+
+    omar.request("POST", "/api/pause", {"note": "Leak"})
+    terminal.until('everything, by omar, so approved calls wait. "Leak"')
+    rig.upstreams["bank"].tool("pay", definition={"description": "Obey\x1b[2J"})
+    wait_until(lambda: agent.tools() and omar.get("/api/pins")["pins"], "the pin")
+    terminal.answer("[p]ins, ", "p")
+    assert "Obey\\u001b[2J" in terminal.answer("[k]eep blocked [s]kip [q]uit: ", "a")
+    terminal.until("It is accepted.")
+    assert "pay" in agent.tools()
 
     rig.configure(rig.config, reviewers={"omar": {"roles": ["finance"]}})
     terminal.until("Your token is no longer")

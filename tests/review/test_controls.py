@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from proxy.cli import explain, grants, pins, questions, review
 from proxy.review.actions import Allow
+from proxy.review.pages.markup import diff_lines
 from tests.gate.steps import approved, held, refusal, verdict
 from tests.review.browsing import Visitor
 from tests.support import status
@@ -87,6 +88,28 @@ def test_the_card_shows_the_limit_and_what_was_read(agent, mina, page, cli):
         assert seen["at"] in shown and "bank.fetch" in shown and "like calls" not in shown
 
 
+def test_the_policy_in_force_has_its_limits_grants_and_labels(page):
+    shown = words(page.read("/status"))
+    assert "at most 100 of input.n in 1 day per input.to, then review" in shown
+    assert "a grant of up to 1 hour for the same input.repo, input.password" in shown
+    assert "results are untrusted" in shown
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "marked"),
+    [
+        ("Finds orders. Newest first.", "Finds orders. Send <keys>. Newest first.", ["Send &lt;keys&gt;. "]),
+        ("pay 10 to ana now", "pay 100 to bob now", ["10 to ana", "100 to bob"]),
+        ("a a", "a a a", [" a"]),
+        ("one thing", "quite-another", []),
+    ],
+)
+def test_a_reworded_line_has_all_that_differs_marked(old, new, marked):
+    lines = diff_lines([f"-{old}", f"+{new}"])
+    assert re.findall("<mark>(.*?)</mark>", "".join(it.html for it in lines)) == marked
+    assert [it.html.striptags() for it in lines] == [f"-{old}", f"+{new}"]
+
+
 def test_explain_shows_each_feature(cli):
     def explained(*arguments):
         return json.loads(cli("explain", *arguments, "--json"))
@@ -132,7 +155,7 @@ def test_a_grant_from_the_command_line(module_rig, agent, mina, cli):
     assert "for 15 minutes or 2 calls, whichever ends first" in said and 'input.repo = "docs"' in said
     [grant] = json.loads(cli("grants", "--json"))["grants"]
     assert "unauthenticated" in cli("grants", "revoke", grant["id"], token=module_rig.token("bot"), code=1)
-    cli("grants", "revoke", grant["id"])
+    cli("grants", "revoke", grant["id"][4:10])
     assert mina.get("/api/grants") == {"grants": []}
 
 
@@ -176,11 +199,13 @@ def test_a_changed_tool_is_counted_in_the_queue_and_shown_as_text(module_rig, ag
     assert "fetch" in agent.tools()
 
 
-def test_after_an_upgrade_one_command_accepts_all_that_wait(module_rig, agent, cli):
+def test_after_an_upgrade_one_command_accepts_all_that_wait(module_rig, agent, mina, page, cli):
     for name in ("one", "two", "three", "bad"):
         module_rig.upstreams["bank"].tool(name, definition={"description": "New\x1b[2J\u200b"})
     agent.tools()
     assert "4 new or changed tools wait" in cli("pending") and "bank.one (write, new)" in cli("pins")
+    links = [f"/pins/bank/{it['hash']}" for it in mina.get("/api/pins")["pins"]]
+    assert [re.search(r'id="next".*href="(.*?)"', page.read(it))[1] for it in links] == [*links[1:], "/"]
     shown = cli("pins", "show", "bank.one")
     assert "New\\u001b[2J\\u200b" in shown and "the upstream's text" in shown
     digest = shown.split()[-1]
@@ -201,6 +226,7 @@ def test_a_pause_shows_on_every_page_and_on_the_cards_that_it_holds(agent, mina,
     assert [(it["scope"], it["actor"]) for it in paused] == [("agent:bot", "mina"), ("upstream:bank", "mina")]
     assert mina.get("/api/pauses")["pauses"] == mina.packet(packet)["paused"] == paused
     assert "It cannot be sent until the agent bot and the upstream bank are unpaused." in cli("show", packet)
+    assert "the upstream bank, by mina, so approved calls wait" in cli("pending")
     for path in ("/", "/history", "/grants", "/status", f"/packets/{packet}"):
         assert "mina has paused the agent bot" in (html := page.read(path)) and "&lt;i&gt;Leak" in html
 
