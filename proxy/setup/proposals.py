@@ -7,7 +7,8 @@ from typing import Any
 from policy_rules import PolicyError
 from policy_rules.globs import is_glob
 from policy_rules.spec import Risk
-from proxy.config import UpstreamSpec, settings
+from proxy.config import settings
+from proxy.config.hiding import without_secrets
 from proxy.config.preset import Preset, preset, preset_names
 from proxy.config.upstream import resolve_upstream
 from proxy.setup.folders import set_paths_base
@@ -111,7 +112,7 @@ async def _list(name: str, server: Server, logins: str) -> tuple[list[Json] | No
     upstream = Upstream(name, spec, audience)
     try:
         if why := await upstream.refresh(TOOLS):
-            return _unlisted(server, _without_secrets(why, spec))
+            return _unlisted(server, without_secrets(why, spec))
         return upstream.listings[TOOLS].items or [], upstream.greeting.capabilities if upstream.greeting else {}
     finally:
         await upstream.link.close()
@@ -123,12 +124,3 @@ def _unlisted(server: Server, why: str) -> tuple[None, dict[str, Any]]:
         server.notes.append(f"Only the client can fill in {', '.join(server.variables.handed.values())}.")
     server.notes.append("It is behind the proxy all the same. Once it starts, `second-key check` shows what is left.")
     return None, {}
-
-
-def _without_secrets(text: str, spec: UpstreamSpec) -> str:
-    """A server's error may repeat what it was given."""
-    values = [value for _, value in (*spec.env, *spec.headers)] + [spec.url or ""]
-    for secret in sorted({part for value in values for part in (value, *value.split())}, key=len, reverse=True):
-        if len(secret) >= 6:
-            text = text.replace(secret, "[hidden]")
-    return text

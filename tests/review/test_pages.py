@@ -183,6 +183,17 @@ def test_the_status_page_shows_upstream_health_and_a_reload_error(module_rig, vi
     wait_until(lambda: "was not loaded" not in mina.read("/"), "the error to clear")
 
 
+def test_the_status_page_hides_a_secret_that_an_upstreams_error_repeats(module_rig, proxy, agent, visit):
+    refusal = {"error": {"code": -32000, "message": "Rejected open-sesame"}}
+    module_rig.upstream("crm", [], era="handshake", methods={"initialize": refusal})
+    module_rig.reload(proxy, upstreams={"crm": {"env": {"KEY": "open-sesame"}}})
+    agent.tools()
+    mina = visit()
+    wait_until(lambda: "Rejected [hidden]" in mina.read("/status"), "the upstream's error")
+    del module_rig.upstreams["crm"]
+    module_rig.reload(proxy, upstreams={})
+
+
 def test_sessions_and_news_cross_processes_and_a_waiting_browser_does_not_delay_shutdown(rig):
     rig.upstream("bank", ["pay"])
     rig.configure(tools={"bank.pay": {"risk": "write"}}, public_url="https://review.example.test")

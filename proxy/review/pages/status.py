@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from proxy.config import UpstreamSpec
+from proxy.config.hiding import without_secrets
 from proxy.review import pinning
 from proxy.review.masking import Masker
 from proxy.review.pages.visit import Visit
@@ -19,10 +21,14 @@ class Health(NamedTuple):
 async def show(visit: Visit) -> Response:
     config = visit.desk.live.config
     health = [
-        Health(it.name, agent, it.connection is not None, it.link.error and Masker().text(it.link.error, ""))
+        Health(it.name, agent, it.connection is not None, it.link.error and _masked(it.link.error, it.spec))
         for agent, it in visit.desk.pool.in_use()
     ]
     health += [Health(name) for name in set(config.upstream_names) - {it.upstream for it in health}]
     health.sort(key=lambda it: (it.upstream, it.agent or ""))
     rejected = [it for it in await pinning.blocked(visit.desk.journal, config) if it.state == "rejected"]
     return await visit.page("status.html", config=config, policy=config.policy.spec, health=health, rejected=rejected)
+
+
+def _masked(error: str, spec: UpstreamSpec) -> str:
+    return Masker().text(without_secrets(error, spec), "")
