@@ -208,7 +208,10 @@ def test_sessions_and_news_cross_processes_and_a_waiting_browser_does_not_delay_
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(news, news("")["version"])
         first.client().call("pay", {})
-        assert waiting.result()["waiting"] == 1
+        heard = waiting.result()
+        if not heard["waiting"]:  # it was woken by an earlier event of the other process
+            heard = news(heard["version"])
+        assert heard["waiting"] == 1
         waiting = pool.submit(news, news("")["version"])
         news("")  # a round trip, behind which the one above has arrived
         began = time.monotonic()
