@@ -6,6 +6,7 @@ import logging
 from mcp_types import CLIENT_CAPABILITIES_META_KEY, METHOD_NOT_FOUND
 
 from proxy.config import UpstreamSpec
+from proxy.config.hiding import without_secrets
 from proxy.upstreams.audience import QUESTIONS, Audience, relayed
 from proxy.upstreams.dial import dial
 from proxy.upstreams.feed import Feed
@@ -120,7 +121,10 @@ class Upstream:
 
     async def _dial(self) -> Connection:
         self._declare()
-        return await dial(self.name, self.spec, self, self._declared)
+        try:
+            return await dial(self.name, self.spec, self, self._declared)
+        except UpstreamError as error:
+            raise NotSent(without_secrets(str(error), self.spec)) from None
 
     def _declare(self) -> None:
         self._offer = self._audience.capabilities
@@ -158,10 +162,11 @@ class Upstream:
                 if not listing.outdated:
                     break
         except UpstreamError as error:
-            if self.link.error is None and listing.error != str(error):
-                log.warning("upstream %s failed %s: %s", self.name, kind.method, error)
-            listing.missed, listing.error = True, str(error)
-            return str(error)
+            why = without_secrets(str(error), self.spec)
+            if self.link.error is None and listing.error != why:
+                log.warning("upstream %s failed %s: %s", self.name, kind.method, why)
+            listing.missed, listing.error = True, why
+            return why
         finally:
             listing.reading = None
         listing.fresh_until = asyncio.get_running_loop().time() + life
