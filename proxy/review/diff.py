@@ -30,6 +30,8 @@ class _Matcher(SequenceMatcher[str]):
 def diff(before: Any, after: Any) -> list[str]:
     """The hunks of a unified diff. Anything but text is compared as indented JSON."""
     old, new = _lines(before), _lines(after)
+    if all(side[-1] == "" and len(side) > 1 for side in (old, new) if side):
+        old, new = old[:-1], new[:-1]  # a last line break that neither side lacks is not a line
     lines = []
     for hunk in _Matcher(old, new).get_grouped_opcodes():
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
