@@ -92,8 +92,9 @@ async def select(reader: Reader, where: str, *values: object) -> list[Packet]:
 
 
 async def get(reader: Reader, packet_id: str) -> Packet | None:
-    found = await select(reader, "id = ? AND tenant = ?", packet_id, reader.tenant)
-    return found[0] if found else None
+    # By id alone: given the tenant too, a PostgreSQL that has no statistics yet may search by that.
+    found = await select(reader, "id = ?", packet_id)
+    return found[0] if found and found[0].tenant == reader.tenant else None
 
 
 async def reread(reader: Reader, packet_id: str) -> Packet:

@@ -1,6 +1,7 @@
 """An agent coming for its packet. Every way of resuming waits here."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ class _Patience:
     def __init__(self, seconds: float, progress: Callable[[Packet], None] | None) -> None:
         self._clock = asyncio.get_running_loop().time
         self._until = self._clock() + seconds
+        self._tick = PROGRESS_SECONDS if progress else math.inf
         self.report = progress or (lambda packet: None)
 
     @property
@@ -46,7 +48,7 @@ class _Patience:
     async def wait(self, packet: Packet, *futures: "asyncio.Future[Any]") -> None:
         """Until one of them is done or the time is up. None is ever cancelled."""
         while self.left:
-            seconds = min(self.left, PROGRESS_SECONDS)
+            seconds = min(self.left, self._tick)
             done, _ = await asyncio.wait(futures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if done or not self.left:
                 return
