@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from proxy.config.oidc import Oidc
 from proxy.gate.live import LivePolicy
 from proxy.review.identity import agent_for
 from proxy.review.problems import Refusal
@@ -55,7 +56,7 @@ class AgentDoor:
         return self._tokens
 
     def _forget(self) -> None:
-        if self._tokens and self._tokens.oidc != self._live.config.provider():
+        if self._tokens and _for_agents(self._tokens.oidc) != _for_agents(self._live.config.provider()):
             self._tokens = None
 
     def _challenge(self, error: str | None) -> str:
@@ -64,6 +65,11 @@ class AgentDoor:
             values["resource_metadata"] = f"{config.public_url}{METADATA}/mcp"
             values |= {"scope": " ".join(config.oidc.agents.scopes), "error": error or ""}
         return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in values.items() if value)
+
+
+def _for_agents(oidc: Oidc | None) -> object:
+    """What agents' tokens are judged by. Barring a reviewer must not cut off the calls that are under way."""
+    return oidc and (oidc.model_copy(update={"reviewers": None}), oidc.reviewers and oidc.reviewers.client_id)
 
 
 def routes(live: LivePolicy) -> list[Route]:

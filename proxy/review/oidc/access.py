@@ -1,13 +1,14 @@
-"""Agents' access tokens. Each is verified once, and is then a look-up until it expires."""
+"""Agents' access tokens. Once verified, a token is a look-up until it expires or the provider's keys are due."""
 
 import time
+from collections.abc import Callable
 
 from cachetools import TLRUCache
 from joserfc.jwt import Token
 
 from proxy.config.oidc import AgentTokens, Oidc
 from proxy.review.oidc.claims import claim, person_in, words
-from proxy.review.oidc.provider import LEEWAY_SECONDS, Provider, invalid
+from proxy.review.oidc.provider import FRESH_SECONDS, LEEWAY_SECONDS, Provider, invalid
 from proxy.review.problems import Refusal
 from proxy.wire.inbound import Principal
 from store.canonical import sha256
@@ -16,13 +17,11 @@ MOST_CACHED = 10_000
 
 
 class AccessTokens:
-    def __init__(self, oidc: Oidc, settings: AgentTokens) -> None:
+    def __init__(self, oidc: Oidc, settings: AgentTokens, clock: Callable[[], float] = time.monotonic) -> None:
         self.oidc = oidc
         self._settings = settings
-        self._provider = Provider(oidc.issuer)
-        self._verified: TLRUCache[str, Principal] = TLRUCache(
-            MOST_CACHED, lambda _, who, now: who.expires or now, time.time
-        )
+        self._provider = Provider(oidc.issuer, clock)
+        self._verified: TLRUCache[str, Principal] = TLRUCache(MOST_CACHED, _kept_until, clock)
 
     def cached(self, token: str) -> Principal | None:
         return self._verified.get(token)
@@ -59,6 +58,11 @@ class AccessTokens:
             or str(claims.get("token_use", claims.get("typ"))).lower() == "id"
             or any(audience in clients for audience in words(claims["aud"]))
         )
+
+
+def _kept_until(token: str, who: Principal, now: float) -> float:
+    """Not for a long token's whole life, or it would outlast the withdrawal of its key."""
+    return now + min((who.expires or 0) - time.time(), FRESH_SECONDS)
 
 
 def is_access_token(token: Token) -> bool:

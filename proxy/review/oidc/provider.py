@@ -37,7 +37,7 @@ class Endpoints(msgspec.Struct):
     authorization_endpoint: str = ""
     token_endpoint: str = ""
     userinfo_endpoint: str = ""
-    token_endpoint_auth_methods_supported: list[str] = ["client_secret_basic"]
+    token_endpoint_auth_methods_supported: tuple[str, ...] = ("client_secret_basic",)
     authorization_response_iss_parameter_supported: bool = False
 
 
@@ -78,8 +78,8 @@ class Provider:
         return verified
 
     async def _current(self, *, doubted: bool = False) -> tuple[Endpoints, KeySet]:
-        """While the provider is down, what it last said is kept."""
-        if doubted or self._known is None or self._clock() >= self._due:
+        """While the provider is down, what it last said is kept. Only one request waits for a routine refresh."""
+        if doubted or self._known is None or (self._clock() >= self._due and not self._fetching.locked()):
             async with self._fetching:
                 now = self._clock()
                 if now >= self._due or (doubted and now >= self._may_refetch):
@@ -119,12 +119,16 @@ async def ask(what: str, url: str, headers: Mapping[str, str] = {}, body: bytes 
                 asyncio.timeout(TIMEOUT_SECONDS),
                 web.request("POST" if body else "GET", web.url, {}, body) as response,
             ):
-                answer = msgspec.json.decode(await read_body(response), type=dict[str, Any])
+                text = await read_body(response)
         finally:
             await web.close()
-    except (UpstreamError, TimeoutError, ValueError, msgspec.DecodeError, RecursionError) as error:
+    except (UpstreamError, TimeoutError) as error:
         raise failed(what, str(error) or "it did not answer in time") from None
-    if answer.get("error") == "invalid_grant":
+    try:
+        answer = msgspec.json.decode(text, type=dict[str, Any])
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        raise failed(what, f"it answered HTTP {response.status}, with no JSON object") from None
+    if body and answer.get("error") == "invalid_grant":
         raise Refusal(403, "invalid_grant", "The provider does not know this sign-in, or it was used. Sign in again.")
     if response.status != 200:
         raise failed(what, f"it answered HTTP {response.status}, {answer.get('error')!r:.80}")
