@@ -7,6 +7,9 @@ SDK1 := .cache/sdk1/.ready
 NODE_MODULES := tests/interop/node/node_modules/.ready
 NODE := $(if $(shell command -v npm),$(NODE_MODULES))
 
+# Apart, since it needs an older jsonschema-rs than the proxy does.
+SCHEMATHESIS := .cache/schemathesis/.ready
+
 # The proxies that the benchmark times beside this one.
 PEERS := $(addprefix .cache/peers/,mcp-proxy/.ready fastmcp/.ready mcp-hangar/.ready)
 
@@ -17,15 +20,15 @@ COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-heade
 demo: $(READY)
 	$(BIN)/second-key demo
 
-test: $(READY) $(SDK1) $(NODE)
+test: $(READY) $(SDK1) $(SCHEMATHESIS) $(NODE)
 	$(BIN)/python -m compileall -q policy_rules store proxy upstream_fake
 	$(BIN)/pytest -n 4 --dist loadfile -q
 
-test-postgres: $(READY)
+test-postgres: $(READY) $(SCHEMATHESIS)
 	TEST_STORE=postgres $(BIN)/pytest -n 4 --dist loadfile -q $(addprefix tests/,gate relay review store acceptance)
 
-crash: $(READY)
-	EXHAUSTIVE=1 $(BIN)/pytest -n 3 -q tests/crash tests/wire/test_fuzz.py
+crash: $(READY) $(SCHEMATHESIS)
+	EXHAUSTIVE=1 $(BIN)/pytest -n 3 -q tests/crash tests/wire/test_fuzz.py tests/review/test_api_fuzz.py
 
 soak: $(READY)
 	$(BIN)/pytest -q -s tests/soak/soak.py
@@ -54,7 +57,7 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[dev]'
 	touch $@
 
-$(SDK1): tests/interop/python/sdk1.txt | $(READY)
+$(SDK1) $(SCHEMATHESIS): .cache/%/.ready: tests/interop/python/%.txt | $(READY)
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install -q --python $(@D)/bin/python --compile-bytecode -r $<
 	touch $@
@@ -76,3 +79,4 @@ $(NODE_MODULES): tests/interop/node/package.json tests/interop/node/package-lock
 constraints: $(READY)
 	echo uv | $(COMPILE) pyproject.toml - --all-extras -o constraints.txt
 	echo 'mcp<2' | $(COMPILE) - -o tests/interop/python/sdk1.txt
+	echo schemathesis | $(COMPILE) - -o tests/interop/python/schemathesis.txt

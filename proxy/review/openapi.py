@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import msgspec
 
 from proxy.review import problems
-from proxy.review.actions import Action, Approve, Cancel, Deny, Resolve, Switch
+from proxy.review.actions import Action, Allow, Approve, Cancel, Deny, Resolve, Switch
 from proxy.review.card import Card
 from proxy.review.granting import GrantListing
+from proxy.review.limits import LONGEST_NOTE
 from proxy.review.listing import Listing
 from proxy.review.pausing import PauseListing
 from proxy.review.pinning import PinCard, PinListing
@@ -25,6 +26,15 @@ _SUMMARIES = {
     "resolve": "Record what became of a call whose effect is unknown.",
 }
 _SCHEMAS = "#/components/schemas/{name}"
+_PATCH_STEP = {
+    "type": "object",
+    "properties": {
+        "op": {"enum": ["add", "replace", "remove"]},
+        "path": {"type": "string", "pattern": "^(/|$)", "description": "A JSON Pointer into the arguments."},
+        "value": {"description": "For add and replace."},
+    },
+    "required": ["op", "path"],
+}
 
 
 class Filters(msgspec.Struct, forbid_unknown_fields=True):
@@ -48,6 +58,7 @@ def document() -> dict[str, Any]:
     types: list[type] = [Listing, Card, PolicyStatus, problems.Problem, Filters, *DECISIONS.values()]
     types += [GrantListing, PinListing, PinCard, PauseListing, Switch]
     _, schemas = msgspec.json.schema_components(types, ref_template=_SCHEMAS)
+    _narrow(schemas)
     filters = schemas.pop(Filters.__name__)["properties"]
     query = [{"name": name, "in": "query", "schema": schema} for name, schema in filters.items()]
     packet = _in_path("id")
@@ -68,6 +79,19 @@ def document() -> dict[str, Any]:
         "security": [{"reviewer": []}],
         "components": {"schemas": schemas, "securitySchemes": {"reviewer": {"type": "http", "scheme": "bearer"}}},
     }
+
+
+def _narrow(schemas: dict[str, Any]) -> None:
+    """Add what the desk checks for every interface, and the types therefore leave open."""
+
+    def field(kind: type, name: str) -> Any:
+        schema = schemas[kind.__name__]["properties"][name]
+        return next(it for it in schema.get("anyOf", [schema]) if it["type"] != "null")
+
+    for body in (*DECISIONS.values(), Switch):
+        field(body, "note")["maxLength"] = LONGEST_NOTE
+    field(Approve, "patch")["items"] = _PATCH_STEP
+    field(Allow, "seconds")["exclusiveMinimum"] = field(Allow, "count")["exclusiveMinimum"] = 0
 
 
 def _controls() -> dict[str, Any]:

@@ -11,6 +11,7 @@ import pytest
 HERE = Path(__file__).parent
 NODE_MODULES = HERE / "node" / "node_modules"
 SDK1 = HERE.parents[1] / ".cache" / "sdk1"
+SCHEMATHESIS = HERE.parents[1] / ".cache" / "schemathesis"
 
 
 def require(found, what):
@@ -36,6 +37,10 @@ def npm_program(name, *, node_at_least=20):
 
 def python_with_sdk1():
     return require(shutil.which(SDK1 / "bin" / "python"), "the environment for SDK 1.x that `make test` makes")
+
+
+def schemathesis():
+    return require(shutil.which(SCHEMATHESIS / "bin" / "schemathesis"), "the Schemathesis that `make test` installs")
 
 
 def launch(command):
