@@ -1,6 +1,7 @@
 """The review API. It names the reviewer and reads the request; the desk takes every decision."""
 
 import logging
+import re
 from collections.abc import Awaitable
 from functools import partial
 from typing import TypeVar
@@ -30,7 +31,9 @@ CHALLENGE = {"WWW-Authenticate": 'Bearer realm="second-key review"'}
 
 def routes(desk: Desk) -> list[BaseRoute]:
     api = _Api(desk)
-    return [Route("/api", api), Route("/api/{rest:path}", api)]
+    below = Route("/api/{rest:path}", api)
+    below.path_regex = re.compile(below.path_regex.pattern, re.DOTALL)  # or a path with %0A would miss it
+    return [Route("/api", api), below]
 
 
 class _Api:
