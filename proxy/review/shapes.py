@@ -13,10 +13,9 @@ Span = tuple[int, int]
 LONGEST_PHRASE = 128
 LONGEST_WORD = 8192
 
-_NAME = (
-    r"(?:pass(?:word|wd|phrase|code)|secret|token|credential"
-    r"|(?:api|access|private|secret|signing|encryption|account|master|license)[ _-]?key)"
-)
+_KEY_KINDS = ("api", "access", "private", "secret", "signing", "encryption", "account", "master", "license")
+_NAMES = "|".join(["pass(?:word|wd|phrase|code)|secret|token|credential", *(f"{it}[ _-]?key" for it in _KEY_KINDS)])
+_NAME = f"(?:{_NAMES})"
 _SECRET_KEY = re.compile(
     rf"(?:{_NAME}|(?:^|_)(?:pass|pwd|auth|authorization|cookie|cookies|passwords|secrets|credentials|api_keys))"
     r"(?:_?(?:value|string|confirmation|\d{1,2}))?$"
@@ -29,14 +28,14 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]")
 _ASSET = re.compile(r"[A-Z]{2,5}|0x[0-9a-fA-F]{40}")
 _SPACE = re.compile(r"\s")
 
+_PREFIXES = (
+    "sk-|sk_(?:live|test)_|rk_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|npm_|pypi-|hf_"
+    r"|AIza|ya29\.|shpat_|dop_v1_|2key_"
+)
 _TOKEN = re.compile(
-    r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:
-        (?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|npm_|pypi-|hf_|AIza
-           |ya29\.|shpat_|dop_v1_|2key_)[\w-]{10,512}+
-        | (?:AKIA|ASIA)[A-Z0-9]{16}
-        | SG\.[\w-]{22}\.[\w-]{43}
-    )""",
-    re.ASCII | re.VERBOSE,
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+    rf"(?:(?:{_PREFIXES})[\w-]{{10,512}}+|(?:AKIA|ASIA)[A-Z0-9]{{16}}|SG\.[\w-]{{22}}\.[\w-]{{43}})",
+    re.ASCII,
 )
 _JWT = re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,2048}+\.eyJ[\w-]{4,8192}+\.[\w-]{8,2048}+", re.ASCII)
 # Words joined by dashes are a sentence, whatever they start with.
@@ -60,6 +59,9 @@ _INTRODUCED = [
         rf"(?:\\?[\"'])?+(?!(?:true|false|null|none|bearer|basic)\b)({_VALUE}{{4,512}}+)",
     )
 ]
+_SHAPES = [_TOKEN, _JWT, *_INTRODUCED]
+# How each of them begins, in lower case. Every branch starts with a plain letter, which makes the search a quick one.
+_BEGINNING = re.compile(rf"{_PREFIXES.lower()}|akia|asia|sg\.|eyj|://|bearer|basic|{_NAMES}".encode())
 
 
 def names_a_secret(key: str) -> bool:
@@ -86,12 +88,20 @@ def spans(text: str) -> Iterator[Span]:
     """Where the text has secrets that show by their shape. The spans may overlap."""
     if len(text) < 8:
         return
-    for match in _TOKEN.finditer(text):
-        if _RANDOM.search(match[0]):
+    for match in _matches(text):
+        if match.re is _JWT or (match.re is _TOKEN and _RANDOM.search(match[0])):
             yield match.span()
-    for match in _JWT.finditer(text):
-        yield match.span()
-    for pattern in _INTRODUCED:
-        for match in pattern.finditer(text):
-            if secret := match[1].rstrip():
-                yield match.start(1), match.start(1) + len(secret)
+        elif match.re is not _TOKEN and (secret := match[1].rstrip()):
+            yield match.start(1), match.start(1) + len(secret)
+
+
+def _matches(text: str) -> Iterator[re.Match[str]]:
+    """What a search for each shape would find."""
+    lowered, start = text.encode("ascii", "replace").lower(), -1  # of the same length, which `str.lower` is not
+    ends = [0] * len(_SHAPES)
+    while beginning := _BEGINNING.search(lowered, start + 1):
+        start = beginning.start()
+        for index, shape in enumerate(_SHAPES):
+            if start >= ends[index] and (match := shape.match(text, start)):
+                ends[index] = match.end()
+                yield match
