@@ -14,22 +14,27 @@ from store.journal import Journal, Transaction
 LARGEST_BYTES = 2**16
 FLUSH_SECONDS = 0.25
 _BATCH = 500
+_BATCH_BYTES = 2**19
 
 
 class CallLog:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._waiting: list[tuple[int, dict[str, Any], dict[str, Any]]] = []
+        self._bytes = 0
 
-    def add(self, seq: int, arguments: dict[str, Any], context: dict[str, Any]) -> None:
+    def add(self, seq: int, arguments: dict[str, Any], size: int, context: dict[str, Any]) -> None:
+        if size > LARGEST_BYTES:
+            return
         if not self._waiting:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
         self._waiting.append((seq, arguments, context))
-        if len(self._waiting) == _BATCH:
+        self._bytes += size
+        if len(self._waiting) == _BATCH or self._bytes > _BATCH_BYTES:
             self.flush()
 
     def flush(self) -> None:
-        calls, self._waiting = self._waiting, []
+        calls, self._waiting, self._bytes = self._waiting, [], 0
 
         async def insert(tx: Transaction) -> None:
             encode = msgspec.json.encode

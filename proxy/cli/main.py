@@ -54,7 +54,7 @@ def second_key(
 def main() -> None:
     app = typer.Typer(callback=second_key, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     asked = [name for name in sys.argv[1:2] if name in MODULES]
-    for name in asked or MODULES:
+    for name in asked or ([] if sys.argv[1:] == ["--version"] else MODULES):
         command = getattr(import_module(f"proxy.cli.{MODULES[name]}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
