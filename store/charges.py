@@ -1,42 +1,93 @@
 """What has been used of each limit.
 
-A packet's charge is never written again. Whether it counts is read from the packet's state, so every way of
-ending unsent releases it, and no crash can lose a release.
+An allowed call leaves a charge. A bucket with many also has a total, so that a call need not add up its whole window.
+
+A held call leaves a reservation, which is never written again. Whether it counts is read from the packet's state, so
+every way of ending unsent releases it, and no crash can lose a release.
 """
 
 from decimal import ROUND_CEILING, Decimal
 
 from store.journal import Transaction
+from store.packets import Packet
 
 NANO = 10**9
+MOST_ADDED_UP = 64  # charges in one reading, past which the total is brought up to date
 _LARGEST = 10**14 + 1  # past any limit, and small enough to add up in 64 bits
+_END_OF_TIME = 2**62
 
 
 async def used(tx: Transaction, bucket: str, window_ms: int, *, but: str = "") -> Decimal:
     """`but` leaves out a packet that is being replaced."""
     since = tx.now - window_ms
-    ((units, nanos),) = await tx.rows(
-        """SELECT coalesce(sum(units), 0), coalesce(sum(nanos), 0)
-           FROM charges LEFT JOIN packets ON packets.id = packet
-           WHERE charges.tenant = ? AND bucket = ? AND at > ? AND (packet IS NULL OR (packet <> ? AND (
-               (state IN ('pending_review', 'approved') AND reserved = 1 AND expires_at > ?)
-               OR state = 'effect_started'
-               OR (state IN ('effect_succeeded', 'effect_failed', 'effect_unknown') AND changed_at > ?))))""",
-        *(tx.tenant, bucket, since, but, tx.now, since),
+    ((units, nanos, totalled_since, total_units, total_nanos),) = await tx.rows(
+        """SELECT held.units, held.nanos, since, totals.units, totals.nanos FROM (
+               SELECT coalesce(sum(units), 0) AS units, coalesce(sum(nanos), 0) AS nanos
+               FROM reservations JOIN packets ON packets.id = packet
+               WHERE reservations.tenant = ? AND bucket = ? AND until > ? AND packet <> ? AND (
+                   (state IN ('pending_review', 'approved') AND fitted = 1 AND until > ?)
+                   OR state = 'effect_started'
+                   OR (state IN ('effect_succeeded', 'effect_failed', 'effect_unknown') AND changed_at > ?))
+           ) AS held LEFT JOIN totals ON tenant = ? AND bucket = ?""",
+        *(tx.tenant, bucket, since, but, tx.now, since, tx.tenant, bucket),
     )
-    return Decimal(units) + Decimal(nanos) / NANO
+    total = _joined(total_units or 0, total_nanos or 0)
+    charged = await _slide(tx, bucket, total, _END_OF_TIME if totalled_since is None else totalled_since, since)
+    return Decimal(_joined(units, nanos) + charged) / NANO
 
 
-async def add(
-    tx: Transaction, bucket: str, amount: Decimal, at: int, packet: str | None = None, reserved: bool = True
-) -> None:
-    """Charge the call of the event that was recorded last."""
-    units, nanos = divmod(int((min(amount, Decimal(_LARGEST)) * NANO).to_integral_value(ROUND_CEILING)), NANO)
+async def add(tx: Transaction, bucket: str, amount: Decimal) -> None:
+    """Charge the allowed call of the event that was recorded last."""
+    units, nanos = _split(amount)
     await tx.rows(
-        "INSERT INTO charges (tenant, bucket, at, seq, packet, reserved, units, nanos) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(tx.tenant, bucket, at, tx.last_seq, packet, int(reserved), units, nanos),
+        "INSERT INTO charges (tenant, bucket, at, seq, units, nanos) VALUES (?, ?, ?, ?, ?, ?)",
+        *(tx.tenant, bucket, tx.now, tx.last_seq, units, nanos),
+    )
+    await _adjust(tx, bucket, tx.now, units, nanos)
+
+
+async def release(tx: Transaction, bucket: str, at: int, seq: int) -> None:
+    sql = "DELETE FROM charges WHERE tenant = ? AND bucket = ? AND at = ? AND seq = ? RETURNING units, nanos"
+    for units, nanos in await tx.rows(sql, tx.tenant, bucket, at, seq):
+        await _adjust(tx, bucket, at, -units, -nanos)
+
+
+async def reserve(tx: Transaction, bucket: str, amount: Decimal, packet: Packet, *, fitted: bool) -> None:
+    await tx.rows(
+        "INSERT INTO reservations (tenant, bucket, until, packet, fitted, units, nanos) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(tx.tenant, bucket, packet.expires_at, packet.id, int(fitted), *_split(amount)),
     )
 
 
-async def release(tx: Transaction, bucket: str, seq: int) -> None:
-    await tx.rows("DELETE FROM charges WHERE tenant = ? AND bucket = ? AND seq = ?", tx.tenant, bucket, seq)
+async def _slide(tx: Transaction, bucket: str, total: int, old: int, since: int) -> int:
+    """The sum of the charges after `since`, from that of those after `old`. A reload or a clock can move it back."""
+    ((count, units, nanos),) = await tx.rows(
+        """SELECT count(*), coalesce(sum(units), 0), coalesce(sum(nanos), 0) FROM charges
+           WHERE tenant = ? AND bucket = ? AND at > ? AND at <= ?""",
+        *(tx.tenant, bucket, min(old, since), max(old, since)),
+    )
+    total += _joined(units, nanos) if since < old else -_joined(units, nanos)
+    if count > MOST_ADDED_UP:
+        await tx.rows(
+            """INSERT INTO totals (tenant, bucket, since, units, nanos) VALUES (?, ?, ?, ?, ?)
+               ON CONFLICT (tenant, bucket)
+               DO UPDATE SET since = excluded.since, units = excluded.units, nanos = excluded.nanos""",
+            *(tx.tenant, bucket, since, *divmod(total, NANO)),
+        )
+    return total
+
+
+async def _adjust(tx: Transaction, bucket: str, at: int, units: int, nanos: int) -> None:
+    await tx.rows(
+        "UPDATE totals SET units = units + ?, nanos = nanos + ? WHERE tenant = ? AND bucket = ? AND since < ?",
+        *(units, nanos, tx.tenant, bucket, at),
+    )
+
+
+def _split(amount: Decimal) -> tuple[int, int]:
+    return divmod(int((min(amount, Decimal(_LARGEST)) * NANO).to_integral_value(ROUND_CEILING)), NANO)
+
+
+def _joined(units: int | Decimal, nanos: int | Decimal) -> int:
+    """PostgreSQL gives a sum as a decimal."""
+    return int(units) * NANO + int(nanos)

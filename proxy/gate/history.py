@@ -23,6 +23,7 @@ class Ruling(NamedTuple):
     """A judgement in the light of the store."""
 
     judgement: Judgement
+    at: int
     sights: list[seen.Sight]
     charged: list[tuple[Charge, Decimal]]  # each with what had been used before
     offer: Offer | None = None
@@ -47,7 +48,7 @@ async def rule(tx: Transaction, call: Call, judgement: Judgement, *, replacing: 
     """`replacing` is the packet that an edit supersedes: its charges do not count, and no grant applies."""
     plan, facts = judgement.plan, judgement.facts
     if judgement.final:
-        return Ruling(judgement, [], [])
+        return Ruling(judgement, tx.now, [], [])
     sights = await sights_of(tx, judgement.config, call.agent, call.run)
     scope = with_seen(judgement.scope, sights)
     charged = [
@@ -57,20 +58,20 @@ async def rule(tx: Transaction, call: Call, judgement: Judgement, *, replacing: 
     used = {charge.rule: amount for charge, amount in charged}
     judgement = replace(judgement, scope=scope, decision=plan.decide(scope, facts, used))
     if replacing or not (offer := plan.offer(scope, facts, used)):
-        return Ruling(judgement, sights, charged)
+        return Ruling(judgement, tx.now, sights, charged)
     for grant in await grants.in_force(tx, tx.now, _scope_key(call, judgement, offer)):
         if await _may_still_grant(tx, call, judgement, grant):
-            return Ruling(replace(judgement, decision=granted(offer.rule)), sights, charged, offer, grant)
-    return Ruling(judgement, sights, charged, offer)
+            return Ruling(replace(judgement, decision=granted(offer.rule)), tx.now, sights, charged, offer, grant)
+    return Ruling(judgement, tx.now, sights, charged, offer)
 
 
 async def spend(tx: Transaction, call: Call, ruling: Ruling, packet: Packet | None = None) -> None:
     """Take what an allowed or held call uses. Its event must be the one that was recorded last."""
     for charge, used in ruling.charged:
         if packet:
-            await charges.add(tx, bucket(charge), charge.amount, packet.expires_at, packet.id, charge.fits(used))
+            await charges.reserve(tx, bucket(charge), charge.amount, packet, fitted=charge.fits(used))
         else:
-            await charges.add(tx, bucket(charge), charge.amount, tx.now)
+            await charges.add(tx, bucket(charge), charge.amount)
     if ruling.grant:
         await grants.use(tx, ruling.grant)
     if packet is None:
@@ -81,7 +82,7 @@ async def spend(tx: Transaction, call: Call, ruling: Ruling, packet: Packet | No
 async def refund(tx: Transaction, ruling: Ruling, seq: int) -> None:
     """Release the charges of an allowed call that provably never left."""
     for charge, _ in ruling.charged:
-        await charges.release(tx, bucket(charge), seq)
+        await charges.release(tx, bucket(charge), ruling.at, seq)
 
 
 async def sights_of(tx: Transaction, config: Config, agent: str, run: str) -> list[seen.Sight]:

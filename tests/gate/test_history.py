@@ -17,6 +17,7 @@ RULES = [
     {"id": "brief", "tool": "bank.ping", "effect": "allow", "limit": {"max": 2, "window": "1h", "else": "deny"}},
     {"id": "mail", "tool": "bank.mail", "effect": "allow", "unless": "'untrusted' in seen"},
     {"id": "leak", "tool": "bank.post", "effect": "deny", "when": "'private' in seen"},
+    {"id": "quiet", "tool": "bank.search", "effect": "deny", "when": "'untrusted' in seen"},
     {"id": "commits", "tool": "bank.commit*", "effect": "review", "grant": GRANT, "review": {"roles": ["lead"]}},
     {"id": "forced", "tool": "bank.commit", "effect": "review", "when": "has(input.force)"},
 ]
@@ -24,11 +25,13 @@ RULES = [
 
 @pytest.fixture(scope="module")
 def proxy(module_rig):
-    names = ["pay", "step", "ping", "mail", "post", "fetch", "diary", "commit", "commit_all"]
+    names = ["pay", "step", "ping", "mail", "post", "fetch", "diary", "commit", "commit_all", "search", "order", "memo"]
     module_rig.upstream("bank", {name: {} for name in names} | {"drops": {"drop": True}}, transport="http")
     module_rig.upstream("gone", ["pay"], transport="http")
     tools = {"*": {"risk": "write"}, "bank.fetch": {"risk": "read", "labels": ["untrusted"]}}
     tools["bank.diary"] = {"risk": "write", "labels": ["private"]}
+    tools["bank.search"] = {"risk": "read"}
+    tools["bank.order"] = {"risk": "write", "facts": {"hits": {"tool": "bank.search", "input": {"q": "input.q"}}}}
     agents = {"bot": {}, "reader": {}, "runs": {"seen_per_run": True}}
     reviewers = {"mina": {"roles": ["lead"]}, "omar": {}}
     module_rig.configure(
@@ -105,7 +108,7 @@ def test_a_held_call_reserves_until_it_ends_unsent_and_an_edit_is_charged_anew(a
 def test_a_count_is_per_agent_and_passes_with_its_window(module_rig, proxy, agent):
     assert [outcome(agent.call("ping")) for _ in range(3)] == ["sent", "sent", "blocked"]
     assert outcome(proxy.client("reader").call("ping")) == "sent"
-    sql(module_rig.store, "UPDATE charges SET at = at - 3600000 WHERE packet IS NULL")
+    sql(module_rig.store, "UPDATE charges SET at = at - 3600000")
     assert outcome(agent.call("ping")) == "sent"
 
 
@@ -131,6 +134,27 @@ def test_seen_per_run_narrows_labels_to_the_run_and_an_approved_result_counts_wh
     one.resume(diary)
     assert [outcome(it.call("post", {"after": True})) for it in (one, two)] == ["blocked", "pending_review"]
     assert outcome(one.resume(post)) == "approval_invalid"
+
+
+@pytest.mark.xfail(strict=True, reason="a fact's read is judged as if the agent had seen nothing")
+def test_a_fact_obeys_a_deny_rule_that_reads_seen(module_rig, proxy):
+    agent = proxy.client("runs", run="facts")
+    assert outcome(agent.call("order", {"q": "before"})) == "pending_review"
+    agent.call("fetch")
+    assert outcome(agent.call("search", {"q": "after"})) == "blocked"
+    assert status(agent.call("order", {"q": "after"}))["reason"] == "fact_unavailable"
+    assert module_rig.upstreams["bank"].calls("search") == [{"q": "before"}]
+
+
+@pytest.mark.xfail(strict=True, reason="a stored result has only the labels from when its call was held")
+def test_a_stored_result_has_the_labels_that_its_tool_has_when_it_is_given(module_rig, proxy, mina):
+    agent = proxy.client("runs", run="relabelled")
+    packet = status(agent.call("memo"))["packet"]
+    mina.approve(packet)
+    assert outcome(agent.resume(packet)) == "effect_succeeded"
+    module_rig.reload(proxy, tools=module_rig.config["tools"] | {"bank.memo": {"risk": "write", "labels": "untrusted"}})
+    assert outcome(agent.resume(packet)) == "effect_succeeded"
+    assert outcome(agent.call("mail")) == "pending_review"
 
 
 def commit(agent, order, tool="commit", **more):
