@@ -48,10 +48,17 @@ class CompiledLimit:
             return "its limit's amount is negative or not a number"
         if per is None:
             return "its limit's `per` is null"
-        return Charge(self._rule, as_key(per), Decimal(str(amount)), Decimal(str(self.spec.max)), self.spec.window)
+        return Charge(self._rule, _key(per), Decimal(str(amount)), Decimal(str(self.spec.max)), self.spec.window)
 
     def __str__(self) -> str:
         return f"{self.spec.max:,}{'' if self._sum else ' calls'} in {duration(self.spec.window)}"
+
+
+def _key(per: Any) -> str:
+    """A list or a map is compared member by member, or `[7]`, `[7.0]` and `["7"]` would have a limit each."""
+    if isinstance(per, list):
+        return as_key([_key(it) for it in per])
+    return as_key({name: _key(it) for name, it in per.items()} if isinstance(per, dict) else per)
 
 
 def duration(seconds: float) -> str:

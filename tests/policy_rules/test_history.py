@@ -86,3 +86,14 @@ def test_a_grant_waives_one_persons_review_by_one_rule_that_opted_in_and_nothing
     assert all(it["priority"] < asking["priority"] for it in live.values() if it["effect"] == "deny")
     plan = plan_of(*rules, **entry)
     assert plan.offer(scope_of(plan, n=n), {}, used).same == {"input.n": n}
+
+
+def test_a_number_has_one_bucket_however_it_is_written_and_however_deep_it_lies():
+    plan = plan_of({"effect": "allow", "limit": {"max": 1, "per": "input.to"}})
+
+    def buckets(*values):
+        return len({plan.charges(scope_of(plan, to=it), {})[0].per for it in values})
+
+    assert buckets(7, 7.0, "7") == buckets([7], [7.0], ["7"]) == 1
+    assert buckets({"id": [7], "of": "a"}, {"of": "a", "id": [7.0]}) == 1
+    assert buckets(7, [7], [7, 7], [[7]], {"id": 7}, 7.5, 2**53, 2**53 + 1) == 8
