@@ -14,7 +14,7 @@ from policy_rules.lint_schemas import METHOD_SCHEMAS, listed, schema_problems
 from policy_rules.people import People
 from policy_rules.plan import Plan
 from policy_rules.policy import Policy
-from policy_rules.spec import PolicySpec, Review
+from policy_rules.spec import PolicySpec, Review, ToolEntry
 from policy_rules.syntax import Read
 from policy_rules.terms import Terms
 
@@ -42,6 +42,7 @@ def lint(policy: Policy, listings: Listings, *, sign_in: bool = False, claimed_r
         *_unmatched(policy, [*live, *methods], unlisted, applies_to),
         *_people(spec, sign_in),
         *_unknown_labels(policy),
+        *_idle_grants(applies_to),
         *(() if claimed_roles else _quorums(spec, plans)),
         *_outranked_denials(plans),
         *_undeclared(policy, applies_to),
@@ -55,11 +56,25 @@ def _unknown_labels(policy: Policy) -> Iterator[Problem]:
     """A misspelt label is never seen, and the rule that waits for it never fires."""
     labels = {label for entry in policy.spec.tools.values() for label in entry.labels}
     for rule in policy.rules:
-        misspelt = [word for word in rule.words - labels if get_close_matches(word, labels, cutoff=0.8)]
-        if "seen" in rule.variables and (misspelt or not labels):
-            cause = f'the label "{misspelt[0]}"' if misspelt else "any `labels`"
+        asked = {read.path[1] for read in rule.reads if read.path[0] == "seen" and len(read.path) > 1}
+        asked |= {word for word in rule.words if get_close_matches(word, labels, cutoff=0.8)}
+        unknown = sorted(asked - labels)
+        if "seen" in rule.variables and (unknown or not labels):
+            cause = f'the label "{unknown[0]}"' if unknown else "any `labels`"
             yield Problem(
                 rule.condition_path, f'the rule "{rule.spec.id}" reads seen, but no tool has {cause}', warning=True
+            )
+
+
+def _idle_grants(applies_to: Mapping[CompiledRule, Mapping[str, Plan]]) -> Iterator[Problem]:
+    def waivable(entry: ToolEntry) -> bool:
+        return entry.effective_mode != "always" and ((entry.review and entry.review.quorum) or 1) == 1
+
+    for rule, plans in applies_to.items():
+        if rule.spec.grant and plans and not any(waivable(plan.entry) for plan in plans.values()):
+            cause = f'the grant of "{rule.spec.id}" is never offered on {listed(plans)}'
+            yield Problem(
+                (*rule.path, "grant"), f'{cause}; it needs "mode: policy" and a quorum of one there', warning=True
             )
 
 
@@ -147,8 +162,10 @@ def _may_be_reviewed(plan: Plan) -> bool:
     if plan.tightened:
         return True
     for rule in plan.rules:
-        if rule.effect == "review" or not (rule.spec.when or rule.spec.unless):
-            return rule.effect == "review"
+        if rule.effect == "review" or (rule.limit and rule.spec.past_limit == "review"):
+            return True
+        if not (rule.spec.when or rule.spec.unless):
+            return False
     return plan.risk != "read" or plan.entry.mode == "always"
 
 
@@ -168,25 +185,36 @@ def _outranked_denials(plans: list[Plan]) -> Iterator[Problem]:
 def _undeclared(policy: Policy, applies_to: Mapping[CompiledRule, Mapping[str, Plan]]) -> Iterator[Problem]:
     """Reads of facts, paths or recipients that a tool's entry does not provide."""
     for rule, plans in applies_to.items():
-        what = f'the rule "{rule.spec.id}"'
-        for fact in _facts_read(rule.reads):
-            lacking = [key for key, plan in plans.items() if fact not in plan.entry.facts]
-            if lacking and (len(lacking) == len(plans) or Read(("facts", fact), True) not in rule.reads):
-                remedy = suggest(fact, known) if (known := plans[lacking[0]].entry.facts) else "add it under facts"
-                yield Problem(rule.condition_path, f"{what} reads facts.{fact}, missing on {listed(lacking)}; {remedy}")
-        for name in sorted(rule.variables & {"paths", "recipients"}):
-            lacking = [key for key, plan in plans.items() if not getattr(plan.entry, name)]
-            # A broad deny is meant to pass over tools without paths. An allow would hold for all of their calls.
-            if lacking and (len(lacking) == len(plans) or rule.effect == "allow"):
-                cause = f"{what} reads {name}, which is always empty on {listed(lacking)}"
-                remedy = f'name the arguments under "{name}" in the entry, or narrow the rule'
-                yield Problem(rule.condition_path, f"{cause}; {remedy}", warning=len(lacking) < len(plans))
+        name = f'"{rule.spec.id}"'
+        # A broad deny is meant to pass over tools without paths. An allow would hold for all of their calls.
+        yield from _unprovided(rule.reads, plans, rule.condition_path, f"the rule {name}", rule.effect == "allow")
+        if rule.limit:
+            yield from _unprovided(rule.limit.reads, plans, (*rule.path, "limit"), f"the limit of {name}", True)
+        for same in rule.same.values():
+            yield from _unprovided(same.reads, plans, (*rule.path, "grant"), f"the grant of {name}", True)
     for path, expression in policy.expressions.items():
         if path[0] == "tools":
             known = policy.spec.tools[str(path[1])].facts
             for fact in _facts_read(expression.reads):
                 if fact not in known:
                     yield Problem(path, f"{path[1]} has no fact named {fact}; {suggest(fact, known)}")
+
+
+def _unprovided(
+    reads: frozenset[Read], plans: Mapping[str, Plan], path: KeyPath, what: str, loosens: bool
+) -> Iterator[Problem]:
+    """`loosens` if a list that is always empty lets more through."""
+    for fact in _facts_read(reads):
+        lacking = [key for key, plan in plans.items() if fact not in plan.entry.facts]
+        if lacking and (len(lacking) == len(plans) or Read(("facts", fact), True) not in reads):
+            remedy = suggest(fact, known) if (known := plans[lacking[0]].entry.facts) else "add it under facts"
+            yield Problem(path, f"{what} reads facts.{fact}, missing on {listed(lacking)}; {remedy}")
+    for name in sorted({read.path[0] for read in reads} & {"paths", "recipients"}):
+        lacking = [key for key, plan in plans.items() if not getattr(plan.entry, name)]
+        if lacking and (len(lacking) == len(plans) or loosens):
+            cause = f"{what} reads {name}, which is always empty on {listed(lacking)}"
+            remedy = f'name the arguments under "{name}" in the entry, or narrow the rule'
+            yield Problem(path, f"{cause}; {remedy}", warning=len(lacking) < len(plans))
 
 
 def _facts_read(reads: frozenset[Read]) -> list[str]:

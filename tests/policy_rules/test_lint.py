@@ -11,6 +11,14 @@ TOOLS = [
 FACT = {"tool": "a.get", "input": {"id": "input.amount"}}
 
 
+def limited(**limit):
+    return {"effect": "allow", "limit": {"max": 5, **limit}}
+
+
+def granting(**grant):
+    return {"effect": "review", "grant": {"max": "1h", **grant}}
+
+
 def findings(*rules, pay=None, tools=None, listing=TOOLS, person="jordan"):
     policy = policy_of(
         agents={"bot": {"on_behalf_of": person}},
@@ -61,6 +69,13 @@ def test_a_sound_policy_has_no_findings(listing):
         ([], {"pay": {"summary": "Pay {sum}"}}, 'error: summary names "sum"'),
         ([], {"pay": {"risk": "read"}}, "warning: a.pay has the risk read, but its server says"),
         ([], {"listing": [TOOLS[0], {"name": "get", "inputSchema": {"type": 5}}]}, "error: the input schema of a.get"),
+        ([limited(sum="size(recipients)")], {}, 'error: the limit of "r0" reads recipients, which is always empty'),
+        ([limited(per="facts.f")], {}, 'error: the limit of "r0" reads facts.f, missing on a.pay'),
+        ([limited()], {"pay": {"review": {"quorum": 2}}}, "error: unreachable quorum"),
+        ([granting(same="paths")], {}, 'error: the grant of "r0" reads paths, which is always empty on a.pay'),
+        ([granting() | {"tool": "a.p*"}], {"pay": {"mode": "always"}}, 'the grant of "r0" is never offered on a.pay'),
+        ([{"when": "'private' in seen"}], {"pay": {"labels": "untrusted"}}, 'no tool has the label "private"'),
+        ([{"when": "seen.exists(s, s == 'untrustd')"}], {"pay": {"labels": "untrusted"}}, 'the label "untrustd"'),
         ([], {"person": "jordon"}, 'keeps nobody from approving; did you mean "jordan"?'),
     ],
 )
