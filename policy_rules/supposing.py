@@ -19,13 +19,17 @@ class Supposed:
     granted: bool = False  # a reviewer has granted calls like this one, if the policy lets them
     changed: bool = False  # the tool is pinned, and differs from its pin
 
+    def facts_for(self, plan: Plan) -> dict[str, Any]:
+        """An optional fact that is not given is one that could not be read."""
+        return {fact.name: None for fact in plan.facts if fact.optional} | self.facts
+
 
 def suppose(plan: Plan, scope: Scope, given: Supposed) -> Decision:
     if given.changed:
         return TOOL_CHANGED
     if denial := plan.denial_without_facts(scope):
         return denial
-    facts = {fact.name: None for fact in plan.facts if fact.optional} | given.facts
+    facts = given.facts_for(plan)
     if given.granted and (offer := plan.offer(scope, facts, given.used)):
         return granted(offer.rule)
     return plan.decide(scope, facts, given.used)

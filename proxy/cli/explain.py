@@ -86,8 +86,9 @@ def _used(plan: Plan, text: str) -> dict[str, Decimal]:
 
 def _history(plan: Plan, scope: Scope, given: Supposed) -> dict[str, Any]:
     """What the call reads of earlier calls, and leaves for later ones."""
-    limits = [it.against(given.used.get(it.rule, Decimal(0))) for it in plan.charges(scope, given.facts)]
-    offer = plan.offer(scope, given.facts, given.used)
+    facts = given.facts_for(plan)
+    limits = [it.against(given.used.get(it.rule, Decimal(0))) for it in plan.charges(scope, facts)]
+    offer = plan.offer(scope, facts, given.used)
     return {
         "seen": list(scope.seen) if plan.reads_seen else None,
         "labels": list(plan.entry.labels),

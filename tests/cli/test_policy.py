@@ -78,6 +78,13 @@ def test_explain_gives_the_decision_and_starts_nothing(cli, tmp_path, arguments,
     assert not (tmp_path / "data").exists()
 
 
+def test_explain_shows_the_limit_of_a_rule_that_reads_an_optional_fact(cli):
+    rule = {"id": "r", "tool": "a.pay", "effect": "allow", "when": "facts.hold == null", "limit": {"max": 3}}
+    pay = {"risk": "write", "facts": {"hold": {"tool": "a.get", "optional": True}}}
+    config = {"upstreams": {"a": {"command": "a"}}, "tools": {"a.get": {"risk": "read"}, "a.pay": pay}, "rules": [rule]}
+    assert "r: adds 1 to the 0 used of 3" in cli("explain", "a.pay", config=json.dumps(config)).stdout
+
+
 def test_explain_shows_a_reviews_terms(cli):
     printed = cli("explain", PROPOSE, CHANGE, "--facts", '{"budget": 1000}').stdout
     assert printed.startswith("review: ")
