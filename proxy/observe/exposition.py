@@ -64,7 +64,7 @@ class Exposition(Collector):
             "call_outcomes",
             "How this process's allowed and blocked calls ended.",
             ["outcome", "reason"],
-            ((key, count) for key, count in meters.endings.items() if key[1]),
+            meters.endings.items(),
         )
         yield _histogram("upstream_seconds", "How long this process waited for upstreams.", "upstream", meters.latency)
         yield _counter("packets", "Packets in the store that entered a state.", ["state"], _single(self._entered))

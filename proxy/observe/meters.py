@@ -8,6 +8,7 @@ from store.audit import Event
 MOST_SERIES = 2000
 UNKNOWN, OTHER = "(unknown)", "(other)"
 UPSTREAM_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_ENDINGS = frozenset({"blocked", "effect_succeeded", "effect_failed", "effect_unknown", "input_required"})
 
 
 class Histogram:
@@ -40,5 +41,5 @@ class Meters:
                 if key not in calls and len(calls) >= MOST_SERIES:
                     key = (OTHER, OTHER, key[2])
                 calls[key] = calls.get(key, 0) + 1
-            elif event.packet is None and event.tool is not None:
+            elif event.packet is None and event.event in _ENDINGS:
                 self.endings[event.event, event.detail.get("reason", "")] += 1

@@ -85,6 +85,12 @@ def test_an_upstream_with_endless_tools_cannot_make_endless_series():
     assert (len(meters.calls), meters.calls[OTHER, OTHER, "deny"]) == (MOST_SERIES + 1, 50)
 
 
+def test_only_the_end_of_a_call_is_an_outcome():
+    meters, names = Meters(0), ("blocked", "grant_ended", "tool_changed", "fact_read")
+    meters.count([Event(name, "bot", "a.t", detail={"reason": "why"}) for name in names])
+    assert meters.endings == {("blocked", "why"): 1}
+
+
 def test_a_trace_goes_on_to_the_upstream_and_its_spans_reach_a_collector(rig):
     bank = rig.upstream("bank", ["pay", "balance"], era="handshake")
     rig.configure({"tools": TOOLS})
