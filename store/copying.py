@@ -1,22 +1,40 @@
 """Copying one tenant's records to another store, as they stand at one moment."""
 
-from store import schema
-from store.database import Database, StoreError, placeholders
+from collections.abc import AsyncIterator, Sequence
+
+from store import schema, verify
+from store.database import Database, Row, Scan, StoreError, placeholders
+
+_ANY_EVENT = "SELECT 1 FROM events WHERE tenant = ? LIMIT 1"
 
 
 async def copy(source: Database, target: Database, tenant: str) -> dict[str, int]:
     """All of it or none, while proxies go on writing to the source. Gives the rows copied of each table."""
+    if not await source.read(_ANY_EVENT, [tenant]):
+        raise StoreError(f'the source has no records of the tenant "{tenant}"; check `tenant` in the configuration')
     counts = dict.fromkeys(schema.tables(), 0)
     async with source.snapshot() as scan, target.locked():
-        if await target.write("SELECT 1 FROM events WHERE tenant = ? LIMIT 1", [tenant]):
+        if await target.write(_ANY_EVENT, [tenant]):
             raise StoreError(f'the target already has records of the tenant "{tenant}"; copy to an empty store')
         for table in counts:
-            own = "packet IN (SELECT id FROM packets WHERE tenant = ?)" if table in _BY_PACKET else "tenant = ?"
-            async for columns, rows in scan(f"SELECT * FROM {table} WHERE {own}", [tenant]):
+            async for columns, rows in _batches(scan, table, tenant):
                 sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {placeholders(len(rows), len(columns))}"
                 await target.write(sql, [value for row in rows for value in row])
                 counts[table] += len(rows)
     return counts
 
 
-_BY_PACKET = ("payloads", "votes")  # every other table has a `tenant`
+def _batches(scan: Scan, table: str, tenant: str) -> AsyncIterator[tuple[list[str], Sequence[Row]]]:
+    if table == "payloads":
+        return _payloads(scan, tenant)
+    own = "packet IN (SELECT id FROM packets WHERE tenant = ?)" if table == "votes" else "tenant = ?"
+    return scan(f"SELECT * FROM {table} WHERE {own}", [tenant])
+
+
+async def _payloads(scan: Scan, tenant: str) -> AsyncIterator[tuple[list[str], Sequence[Row]]]:
+    """By size and not by count, since each can be megabytes."""
+    sizes = "SELECT id, (SELECT sum(length(body)) FROM payloads WHERE packet = id) FROM packets WHERE tenant = ?"
+    async for _, rows in scan(sizes, [tenant]):
+        for ids in verify.groups((packet, size) for packet, size in rows if size is not None):
+            async for batch in scan(f"SELECT * FROM payloads WHERE packet IN {placeholders(1, len(ids))}", ids):
+                yield batch

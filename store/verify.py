@@ -64,7 +64,7 @@ async def verify(
     ):
         last = sizes[-1][0]
         # The tenant is picked here: in the query, it would make SQLite sort all its packets for each page.
-        for ids in _groups((packet, size or 0) for packet, tenant, size in sizes if tenant == journal.tenant):
+        for ids in groups((packet, size or 0) for packet, tenant, size in sizes if tenant == journal.tenant):
             if problem := await _check_packets(journal, ids):
                 return Report(walk.head, count, problem)
             count += len(ids)
@@ -79,7 +79,8 @@ async def _missing(journal: Journal, ids: set[str]) -> str | None:
     return f"packet {min(ids)} is in the chain, but not in the store" if ids else None
 
 
-def _groups(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
+def groups(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
+    """Packets, given with the sizes of their payloads, in groups that can be in memory at once."""
     group: list[str] = []
     total = 0
     for packet, size in sizes:
