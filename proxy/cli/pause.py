@@ -2,7 +2,9 @@
 
 import getpass
 import os
-from typing import Annotated
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +12,11 @@ from proxy.cli.audit import read_store
 from proxy.cli.common import BAD_INPUT, REFUSED, ConfigOption, fail, load_config, say
 from proxy.cli.review import signed_in
 from proxy.review.actions import Rejection, Switch
+from proxy.review.identity import reviewer_for
 from proxy.review.pausing import switch
+
+if TYPE_CHECKING:
+    from proxy.config import Config
 
 AgentOption = Annotated[str | None, typer.Option(help="Only this agent.")]
 UpstreamOption = Annotated[str | None, typer.Option(help="Only this upstream.")]
@@ -21,20 +27,44 @@ def pause(
     agent: AgentOption = None, upstream: UpstreamOption = None, note: NoteOption = None, config: ConfigOption = None
 ) -> None:
     """Stop all calls but reads, on every host. Approved packets wait."""
-    _switch(config, Switch(agent, upstream, note), paused=True)
+    loaded = _enough_to_pause(config)
+    # In an emergency nobody should have to look for a token, and stopping is always safe.
+    token = os.environ.get("SECOND_KEY_TOKEN", "").strip()
+    actor = (token and reviewer_for(loaded, token)) or f"os:{_user()}"
+    _switch(loaded, actor, Switch(agent, upstream, note), paused=True)
 
 
 def unpause(
     agent: AgentOption = None, upstream: UpstreamOption = None, note: NoteOption = None, config: ConfigOption = None
 ) -> None:
     """End a pause. This needs a reviewer's token."""
-    _switch(config, Switch(agent, upstream, note), paused=False)
+    loaded = load_config(config)
+    _switch(loaded, signed_in(loaded), Switch(agent, upstream, note), paused=False)
 
 
-def _switch(option: ConfigOption, asked: Switch, *, paused: bool) -> None:
-    config = load_config(option)
-    # In an emergency nobody should have to look for a token, and stopping is always safe.
-    actor = f"os:{getpass.getuser()}" if paused and not os.environ.get("SECOND_KEY_TOKEN") else signed_in(config)
+def _enough_to_pause(option: Path | None) -> "Config":
+    """Without its policy: proxies run on through a faulty edit of that, so they must still be possible to stop."""
+    from policy_rules import PolicyError
+    from proxy.config import Config, ConfigError, find_config
+    from proxy.config.document import Document
+    from proxy.config.settings import read_settings
+
+    path = find_config(option)
+    with suppress(ConfigError, PolicyError):
+        document = Document(path)
+        rest = {key: value for key, value in document.data.items() if key not in ("tools", "rules", "tests")}
+        return Config(path.absolute(), document, read_settings(rest))
+    return load_config(option)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container, whose user may have no name
+        return str(os.getuid())
+
+
+def _switch(config: "Config", actor: str, asked: Switch, *, paused: bool) -> None:
     outcome = read_store(config, lambda journal: switch(journal, config, actor, asked, paused=paused))
     if isinstance(outcome, Rejection):
         fail(outcome.message, BAD_INPUT if outcome.status == 422 else REFUSED)

@@ -1,7 +1,10 @@
 """A pause holds in every process as soon as the command returns."""
 
+import getpass
+
 import pytest
 
+from proxy.cli.pause import pause
 from tests.support import status, wait_until
 
 pytestmark = pytest.mark.both_stores
@@ -49,3 +52,12 @@ def test_a_pause_can_cover_one_agent_or_one_upstream(module_rig, proxy, agent):
     module_rig.cli("pause", "--upstream", "mail")
     calls = [(agent, "bank__note"), (agent, "mail__note"), (proxy.client("other"), "bank__note")]
     assert [reason(client.call(tool)) for client, tool in calls] == [None, "paused", "paused"]
+
+
+def test_neither_a_faulty_edit_nor_a_stale_token_nor_a_nameless_user_prevents_a_pause(module_rig, agent, monkeypatch):
+    module_rig.configure(module_rig.config, rules=[{"id": "hasty", "efect": "deny"}])
+    monkeypatch.setenv("SECOND_KEY_TOKEN", "revoked")
+    monkeypatch.setattr(getpass, "getuser", lambda: {}["no such user"])
+    assert reason(agent.call("bank__note")) is None
+    pause(upstream="bank", config=module_rig.config_path)
+    assert reason(agent.call("bank__note")) == "paused"
