@@ -9,7 +9,7 @@ from functools import lru_cache
 from math import inf
 from typing import Literal, NamedTuple
 
-from policy_rules import Charge, Effect, Plan, Policy, Refusal, Scope, Supposed, suppose
+from policy_rules import Charge, Effect, ExpressionError, FactPlan, Plan, Policy, Refusal, Scope, Supposed, suppose
 from policy_rules.globs import matches
 from proxy.config import Config
 from proxy.insight import doubt
@@ -39,6 +39,7 @@ class _Terms(NamedTuple):
     redefined: frozenset[str]  # facts that the policy in force reads in another way
     floor: Effect
     limited: bool
+    guarded: list[tuple[FactPlan, Plan]]  # facts whose reading this policy may newly deny, each with its tool's plan
 
 
 @dataclass(slots=True)
@@ -55,6 +56,7 @@ class _Judged(NamedTuple):
 
 
 _UNCLASSIFIED = Verdict("deny", "tool_unclassified", None)
+_FACT_DENIED = Verdict("deny", "fact_unavailable", None)
 
 
 class Simulation:
@@ -144,6 +146,12 @@ class Simulation:
             facts = {
                 it.name: facts[it.name] for it in plan.facts if it.name in facts and it.name not in terms.redefined
             }
+        for fact, source in terms.guarded:
+            denied = source.only_denied if kept is None else self._denies(source, fact, scope)
+            if denied and not fact.optional:
+                return _Judged(_FACT_DENIED, [])
+            if denied:
+                facts = facts | {fact.name: None}
         charges = plan.charges(scope, facts) if terms.limited else []
         lack = None
         if kept is None or len(facts) < len(plan.facts):
@@ -159,6 +167,13 @@ class Simulation:
                 lack = lack or (cause if suppose(plan, scope, spent).effect != decision.effect else None)
         verdict = lack or Verdict(decision.effect, decision.reason, decision.rule)
         return _Judged(verdict, [(charge, charge.fits(given.used[charge.rule])) for charge in charges])
+
+    def _denies(self, source: Plan, fact: FactPlan, scope: Scope) -> bool:
+        try:
+            reads = [self._in_force.scope(source, it, scope.workspace) for it in fact.inputs(scope)]
+        except ExpressionError:
+            return False
+        return any(isinstance(it, Refusal) or source.decide(it, {}).effect == "deny" for it in reads)
 
     def _lack(
         self, terms: _Terms, call: Moment, scope: Scope, facts: dict[str, object], gaps: Gaps
@@ -213,4 +228,11 @@ class Simulation:
         floors = {effect for glob, effect in self._policy.spec.agents[agent].tighten.items() if matches(glob, tool)}
         floor: Effect = "deny" if "deny" in floors else "review" if floors else "allow"
         limited = any(rule.limit for rule in plan.rules)
-        return _Terms(plan, bool(may_refuse) or Gaps(True, ()).touch(reads), same_paths, redefined, floor, limited)
+        guarded = [(fact, source) for fact in plan.facts if (source := self._redrawn(agent, fact.tool))]
+        reads_payload = bool(may_refuse or guarded) or Gaps(True, ()).touch(reads)
+        return _Terms(plan, reads_payload, same_paths, redefined, floor, limited, guarded)
+
+    def _redrawn(self, agent: str, tool: str) -> Plan | None:
+        """The tool's plan, if it is not the one in force."""
+        plan, known = self._policy.plan(agent, tool), self._in_force.policy.plan(agent, tool)
+        return plan if plan and plan.fingerprint != (known and known.fingerprint) else None

@@ -161,7 +161,10 @@ def test_a_call_is_unjudged_only_if_its_effect_needs_what_is_missing(replay):
     assert replay(reads=reads)["unjudged"] == {"payload": 1, "fact": 0, "denied": 0}
     outranked = replay(reads=reads | {"effect": "review"}, all={"tool": "bank.balance", "effect": "deny"})
     assert outranked["unjudged"]["payload"] == 0
-    assert changes(outranked) == {"newly_blocked": [("bank.balance", "allow", "all", 1)]}
+    # The tool whose fact can no longer be read is blocked with it.
+    assert changes(outranked) == {
+        "newly_blocked": [("bank.cap", "allow", None, 1), ("bank.balance", "allow", "all", 1)]
+    }
 
     # The call that was denied whatever its facts had none read.
     assert replay(never=None)["unjudged"] == {"payload": 0, "fact": 1, "denied": 0}
@@ -169,6 +172,14 @@ def test_a_call_is_unjudged_only_if_its_effect_needs_what_is_missing(replay):
     assert changes(short) == {"newly_held": [("bank.cap", "deny", None, 1)]}
     redefined = {"risk": "write", "facts": {"now": {"tool": "bank.balance", "keep": "result.other"}}}
     assert replay(tools={"bank.cap": redefined})["unjudged"]["fact"] == 1
+
+
+def test_a_draft_that_denies_a_facts_read_blocks_the_calls_that_need_it(replay):
+    def denying(when):
+        return replay(source={"tool": "bank.balance", "when": when, "effect": "deny"})["newly_blocked"]
+
+    assert [(it["tool"], it["reason"]) for it in denying("size(input) == 0")] == [("bank.cap", "fact_unavailable")]
+    assert denying("size(input) > 5") == []
 
 
 def test_a_limit_that_an_unjudged_call_may_have_used_is_in_doubt(replay):
