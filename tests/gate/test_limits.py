@@ -7,10 +7,14 @@ import socket
 
 import pytest
 
+from proxy.gate.front import MAX_RUN
+from proxy.gate.rounds import MAX_ROUNDS
+from proxy.gate.watching import MAX_URIS
+from proxy.review.limits import LARGEST_BODY, LONGEST_NOTE
 from proxy.wire.allowance import MAX_BYTES, MAX_REQUESTS
 from proxy.wire.http_server import MAX_SESSIONS_PER_AGENT
 from proxy.wire.messages import DEEPEST, MAX_MESSAGE_BYTES
-from tests.support import HANDSHAKE, status, wait_until
+from tests.support import HANDSHAKE, status, text, wait_until
 
 MEMORY = 768 * 2**20
 
@@ -23,9 +27,16 @@ def capped(process):
 
 @pytest.fixture(scope="module")
 def proxy(module_rig):
-    module_rig.upstream("bank", {"pay": {}, "look": {"result": {"content": []}}})
+    again = {"resultType": "input_required", "inputRequests": {"q": {"method": "elicitation/create", "params": {}}}}
+    tools = {"pay": {}, "look": {"result": {"content": []}}, "big": {"repeat": "x"}, "asks": {"result": again}}
+    results = {
+        "resources/list": {"resources": []},
+        "resources/templates/list": {"resourceTemplates": [{"uriTemplate": "x://{id}", "name": "t"}]},
+    }
+    methods = {method: {"result": result} for method, result in results.items()}
+    module_rig.upstream("bank", tools, capabilities={"tools": {}, "resources": {}}, methods=methods)
     agents = {"bot": {}, "few": {"max_open": 3}, "sessions": {}}
-    module_rig.configure({"agents": agents, "tools": {"bank.pay": {"risk": "write"}, "bank.look": {"risk": "read"}}})
+    module_rig.configure({"agents": agents, "tools": {"bank.pay": {"risk": "write"}, "bank.*": {"risk": "read"}}})
     return capped(module_rig.serve())
 
 
@@ -62,6 +73,12 @@ def test_request_size(proxy, agent, piped):
     refusal = wait_until(lambda: piped.strays)[0]
     assert refusal["id"] == "huge" and "over the limit of 32 MiB" in refusal["error"]["message"]
     assert works(agent) and works(piped)
+
+
+def test_reply_size(agent):
+    assert len(text(agent.call("big", {"times": MAX_MESSAGE_BYTES - 1000}))) == MAX_MESSAGE_BYTES - 1000
+    assert status(agent.call("big", {"times": 4 * MAX_MESSAGE_BYTES}))["state"] == "effect_unknown"
+    assert works(agent)
 
 
 def test_bytes_in_flight(proxy, agent):
@@ -120,3 +137,43 @@ def test_open_packets(proxy, mina):
     assert status(agent.call("pay", {"n": 0}))["packet"] == held[0]["packet"] and works(agent)
     mina.deny(held[0]["packet"])
     assert status(agent.call("pay", {"n": 29}))["state"] == "pending_review"
+
+
+def test_subscriptions(agent):
+    def listen(count):
+        uris = ["nobody://has/this"] * count
+        return agent.start("subscriptions/listen", {"notifications": {"resourceSubscriptions": uris}})
+
+    assert listen(100 * MAX_URIS).response()["error"]["code"] == -32602
+    listening = listen(MAX_URIS)
+    agent.wait_for_notification("notifications/subscriptions/acknowledged")
+    listening.cancel()
+
+
+def test_rounds(proxy, bank):
+    client = proxy.client(era=HANDSHAKE, capabilities={"elicitation": {}})
+    call = client.start_call("asks")
+    for _ in range(MAX_ROUNDS):
+        client.answer(wait_until(lambda: client.requests and client.requests.pop()), {"action": "decline"})
+    assert call.response()["error"]["code"] == -32603
+    assert bank.sent("asks") == MAX_ROUNDS
+
+
+def test_run_name(agent):
+    def answer(length):
+        return agent.request("tools/call", {"name": "look"}, meta={"second-key/run": "é" * length})
+
+    assert "result" in answer(MAX_RUN)
+    assert answer(MAX_RUN + 1)["error"]["code"] == answer(2**20)["error"]["code"] == -32602
+
+
+def test_review_body_and_note(proxy, agent, mina):
+    packet = status(agent.call("pay"))["packet"]
+    path, body = f"/api/packets/{packet}/deny", json.dumps({"note": "é" * LONGEST_NOTE}).encode()
+    with socket.create_connection(("127.0.0.1", proxy.port)) as connection:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {mina.token}\r\n"
+        head += f"Content-Type: application/json\r\nContent-Length: {100 * LARGEST_BODY}\r\n\r\n"
+        connection.sendall(head.encode() + b" " * (LARGEST_BODY + 1))
+        assert b" 413 " in connection.recv(1000)
+    assert mina.deny(packet, note="x" * 2**20).status == 422
+    assert mina.request("POST", path, body.ljust(LARGEST_BODY)).status == 200
