@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from proxy.cli.common import BAD_INPUT, ConfigOption, fail, load_config, run, say
-from store import copying, queries, verify
+from store import copying, grants, queries, verify
 from store.database import is_postgres, open_database
 from store.journal import open_journal
 from store.states import State
@@ -40,8 +40,11 @@ async def _copy(origin: str, destination: str, tenant: str) -> None:
     async with open_journal(destination, tenant) as journal:
         head, _, problem = await verify.verify(journal)
         approved = (await queries.page(journal, state=State.APPROVED, limit=1)).packets
+        granted = await grants.in_force(journal, journal.now())
     if problem:
         fail(f"The store was copied as it is, but its audit chain does not verify: {problem}.")
     say(f"Copied {counts['packets']} packets and {counts['events']} events. The chain verifies, with head {head}")
     if approved:
         say("It holds approvals that are not yet sent. Run proxies on one of the two stores only, or both send them.")
+    if granted:
+        say("It holds grants in force, which may have ended since. After a restore, check `second-key grants`.")

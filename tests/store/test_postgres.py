@@ -59,14 +59,15 @@ def test_tenants_in_one_database_see_nothing_of_each_other(rig, postgres, tmp_pa
 
 def test_a_store_moves_to_postgresql_and_back_with_its_chain_and_its_packets(rig, postgres):
     shared, back = postgres.new_store(), rig.folder / "backup.db"
-    bank_on(rig, rig.store_path)
+    bank_on(rig, rig.store_path, rules=[{"id": "pay", "tool": "bank.pay", "effect": "review", "grant": {"max": "1h"}}])
     proxy = rig.serve()
     first = status(proxy.client().call("pay", {"id": 2**70}))["packet"]
     packet = proxy.reviewer().approve(first, patch=[{"op": "add", "path": "/note", "value": "é"}]).json["id"]
+    proxy.reviewer().approve(status(proxy.client(run="other").call("pay"))["packet"], grant={})
     head = rig.cli("audit", "head").stdout.strip()
 
     copied = rig.cli("store", "copy", shared)
-    assert head in copied.stdout and "not yet sent" in copied.stdout
+    assert head in copied.stdout and "not yet sent" in copied.stdout and "grants in force" in copied.stdout
     assert "already has records" in rig.cli("store", "copy", shared).stderr
     assert head in rig.cli("store", "copy", back, "--from", shared).stdout
     proxy.stop()
