@@ -6,18 +6,25 @@ import pytest
 
 from proxy.cli.pause import pause
 from tests.support import status, wait_until
+from tests.support.stores import sql
 
 pytestmark = pytest.mark.both_stores
+
+ALLOWED_NOTES = "SELECT count(*) FROM events WHERE event = 'proposed' AND tool = 'slow.note'"
 
 
 @pytest.fixture(scope="module")
 def proxy(module_rig):
     for name in ("bank", "mail"):
         module_rig.upstream(name, ["pay", "auto", "note", "look"])
+    slow = module_rig.upstream("slow", {"note": {}, "look": {"exit": 0}})
+    # While the file `hold` exists, it says that it is starting and does not start.
+    script = 'while [ -e hold ]; do touch starting; sleep 0.05; done; exec "$@"'
+    upstreams = {"slow": {"command": "sh", "args": ["-c", script, "sh", *slow.command], "cwd": str(slow.folder)}}
     tools = {"*": {"risk": "write"}, "*.look": {"risk": "read"}}
     tools["*.auto"] = {"risk": "write", "review": {"send": "on_approval"}}
     rules = [{"id": "notes", "tool": "*.note", "effect": "allow"}]
-    module_rig.configure({"agents": {"bot": {}, "other": {}}, "tools": tools, "rules": rules})
+    module_rig.configure({"agents": {"bot": {}, "other": {}}, "tools": tools, "rules": rules}, upstreams=upstreams)
     return module_rig.serve()
 
 
@@ -52,6 +59,19 @@ def test_a_pause_can_cover_one_agent_or_one_upstream(module_rig, proxy, agent):
     module_rig.cli("pause", "--upstream", "mail")
     calls = [(agent, "bank__note"), (agent, "mail__note"), (proxy.client("other"), "bank__note")]
     assert [reason(client.call(tool)) for client, tool in calls] == [None, "paused", "paused"]
+
+
+@pytest.mark.xfail(strict=True, reason="a pause is looked at before the upstream is started, and not after")
+def test_a_pause_stops_a_call_that_waits_for_its_upstream_to_start(module_rig, agent):
+    slow = module_rig.upstreams["slow"]
+    assert reason(agent.call("slow__note")) is None
+    (slow.folder / "hold").touch()
+    agent.call("slow__look")
+    call = agent.start_call("slow__note", {"late": True})
+    wait_until(lambda: sql(module_rig.store, ALLOWED_NOTES) == [(2,)] and (slow.folder / "starting").exists())
+    pause(upstream="slow", config=module_rig.config_path)
+    (slow.folder / "hold").unlink()
+    assert (reason(call.wait()), slow.sent("note")) == ("paused", 1)
 
 
 def test_neither_a_faulty_edit_nor_a_stale_token_nor_a_nameless_user_prevents_a_pause(module_rig, agent, monkeypatch):

@@ -1,5 +1,7 @@
 """Pins: a tool that changes, or is new under a glob, waits for a reviewer."""
 
+import secrets
+
 import pytest
 
 from tests.gate.steps import approved, refusal, verdict
@@ -94,6 +96,14 @@ def test_a_description_that_keeps_changing_does_not_flood_the_queue(bank, agent,
     for minute in range(8):
         redefine(bank, agent, "get_often", f"It is 12:0{minute}.")
     assert len(pins(mina, "bank.get_often")) == 5
+
+
+def test_a_name_too_long_for_an_index_does_not_take_the_other_tools_with_it(request, store_kind, bank, agent):
+    if store_kind == "postgres":
+        request.applymarker(pytest.mark.xfail(strict=True, reason="the name is refused by the key of `pins`"))
+    name = "get_" + secrets.token_hex(3000)  # which does not compress
+    request.addfinalizer(lambda: bank.remove(name))
+    assert "pay" in redefine(bank, agent, name, "New.")
 
 
 def test_an_unpinned_upstream_may_change(module_rig, agent, mina):

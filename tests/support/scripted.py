@@ -51,6 +51,9 @@ class Upstream:
         """Add or replace a tool, as in `tool("pay", block="gate", drop=True)`."""
         self.script(tools=self._script["tools"] | {name: spec})
 
+    def remove(self, name):
+        self.script(tools={other: spec for other, spec in self._script["tools"].items() if other != name})
+
     def set(self, key, value):
         write_json(self.folder / "values" / key, value)
 
