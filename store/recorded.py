@@ -59,7 +59,7 @@ _object = msgspec.json.Decoder(dict[str, Any]).decode
 # The endings that release a charge or deliver a label.
 _ENDINGS = """OR (packet IS NOT NULL AND event IN ('approved', 'denied', 'expired', 'cancelled', 'superseded',
                   'approval_invalid', 'effect_started', 'effect_succeeded', 'effect_failed', 'effect_unknown'))
-              OR (event = 'blocked' AND detail LIKE '%"upstream_unavailable"%')"""
+              OR (event = 'blocked' AND (detail LIKE '%"upstream_unavailable"%' OR detail LIKE '%"paused"%'))"""
 
 
 async def moments(reader: Reader, after: int, through: int, *, endings: bool) -> list[Moment]:

@@ -106,13 +106,11 @@ class Gate:
         plan = verdict.plan
         arguments = with_key(plan, call.arguments, packets.new_id()) if plan.entry.idempotency_key else call.arguments
         try:
+            if call.upstream.connection is None and await self._paused_once_connected(call, plan):
+                return await self._unsent(entry, PAUSED)
             reply = without_own_keys(await relay(arguments))
         except NotSent as error:
-            self._ended(entry, "blocked", "upstream_unavailable")
-            if (ruling := entry.ruling) and ruling.charged:
-                with suppress(StoreError):  # it then stays charged, which errs on the safe side
-                    await self._journal.write(lambda tx: history.refund(tx, ruling, entry.seq))
-            return unavailable(call.upstream.name, error)
+            return await self._unsent(entry, unavailable(call.upstream.name, error))
         except Lost as lost:
             self._ended(entry, State.EFFECT_UNKNOWN.value, "no_reply")
             return lost
@@ -122,6 +120,20 @@ class Gate:
         state, reason = outcome_of(plan, verdict.scope, reply)
         self._ended(entry, reason if reason == "input_required" else state.value, reason)
         return reply
+
+    async def _paused_once_connected(self, call: Call, plan: Plan) -> bool:
+        """Starting an upstream can take many seconds."""
+        await call.upstream.connect()
+        with suppress(StoreError):
+            await self._journal.refresh()
+        return is_paused(self._journal, plan)
+
+    async def _unsent(self, entry: Recorded, why: Blocked) -> Blocked:
+        self._ended(entry, "blocked", why.reason)
+        if (ruling := entry.ruling) and ruling.charged:
+            with suppress(StoreError):  # it then stays charged, which errs on the safe side
+                await self._journal.write(lambda tx: history.refund(tx, ruling, entry.seq))
+        return why
 
     def _ended(self, entry: Recorded, event: str, reason: str) -> None:
         proposed, detail = entry.proposed, {"proposed": entry.seq, "reason": reason}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from policy_rules import ExpressionError, FactPlan, Refusal, Scope
 from proxy.config import Config
 from proxy.gate.call import Blocked, Parts
+from proxy.gate.history import sights_of, with_seen
 from proxy.gate.results import outcome_of, value_of
 from proxy.wire.connection import Outbound
 from proxy.wire.messages import Json, object_at
@@ -22,10 +23,11 @@ class _Unreadable(NamedTuple):
 
 
 class FactReader:
-    def __init__(self, parts: Parts, config: Config, agent: str, scope: Scope) -> None:
+    def __init__(self, parts: Parts, config: Config, agent: str, run: str, scope: Scope) -> None:
         self._parts = parts
         self._config = config
         self._agent = agent
+        self._run = run
         self._scope = scope
 
     async def read(self, facts: Sequence[FactPlan], *, recheck: bool = False) -> Json | Blocked:
@@ -58,6 +60,8 @@ class FactReader:
         if plan is None or upstream_name not in config.upstream_names:
             return _Unreadable("the policy has no such tool")
         scope = config.scope(plan, arguments, workspace)
+        if plan.reads_seen and isinstance(scope, Scope):
+            scope = with_seen(scope, await journal.write(lambda tx: sights_of(tx, config, self._agent, self._run)))
         if isinstance(scope, Refusal) or plan.decide(scope, {}).effect == "deny":
             return _Unreadable("the policy denies that read")
         upstream = self._parts.pool.upstream(self._agent, upstream_name, workspace)

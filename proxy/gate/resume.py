@@ -86,7 +86,8 @@ class Resumer:
             can_resend = collect and obstacle is not RESEND_REFUSED and await self._resendable(packet)
             return Standing(packet, context, obstacle=obstacle, can_resend=can_resend)
         reply = await payloads.result(self._journal, packet.id)
-        if reply and (labels := context.get("labels")):
+        entry = self._parts.live.config.policy.entry(packet.tool)
+        if reply and (labels := [*context.get("labels", ()), *(entry.labels if entry else ())]):
             await self._journal.write(lambda tx: seen.add(tx, packet.agent, packet.run, packet.tool, labels))
         if collect and packet.collected_at is None:
             with suppress(StoreError):  # uncollected, it is only given once more

@@ -138,7 +138,7 @@ class Sender:
         reread: dict[str, Any] | Blocked = {}
         if facts := [fact for fact in checked.plan.facts if fact.recheck]:
             try:
-                reader = FactReader(self._parts, checked.config, claimed.agent, checked.scope)
+                reader = FactReader(self._parts, checked.config, claimed.agent, claimed.run, checked.scope)
                 reread = await reader.read(facts, recheck=True)
                 if stop := await self._journal.write(lambda tx: _still_claimed(tx, checked.config, claimed)):
                     return stop

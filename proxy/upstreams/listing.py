@@ -10,6 +10,7 @@ from proxy.wire.messages import Json
 from proxy.wire.peer import NotSent
 
 MAX_PAGES = 1000
+LONGEST_TOOL_NAME = 256  # it goes into the store's indexes, where PostgreSQL has room for 2,704 bytes
 
 
 class Kind(NamedTuple):
@@ -59,8 +60,9 @@ async def read_pages(kind: Kind, ask: Callable[[Json], Awaitable[Json]]) -> tupl
             raise NotSent(f"it answered {kind.method} with an error: {str(reply['error'].get('message'))[:200]}")
         page, life, cursor = (reply["result"].get(key) for key in (kind.field, "ttlMs", "nextCursor"))
         for item in page if isinstance(page, list) else ():
-            if isinstance(item, dict) and isinstance(item.get(kind.identity), str) and "\0" not in item[kind.identity]:
-                items.setdefault(item[kind.identity], item)
+            name = item.get(kind.identity) if isinstance(item, dict) else None
+            if isinstance(name, str) and "\0" not in name and (kind is not TOOLS or len(name) <= LONGEST_TOOL_NAME):
+                items.setdefault(name, item)
         lives.append(min(max(life, 0), 86_400_000) / 1000 if isinstance(life, int | float) else 0)
         if not isinstance(cursor, str) or cursor in cursors:
             break

@@ -136,7 +136,6 @@ def test_seen_per_run_narrows_labels_to_the_run_and_an_approved_result_counts_wh
     assert outcome(one.resume(post)) == "approval_invalid"
 
 
-@pytest.mark.xfail(strict=True, reason="a fact's read is judged as if the agent had seen nothing")
 def test_a_fact_obeys_a_deny_rule_that_reads_seen(module_rig, proxy):
     agent = proxy.client("runs", run="facts")
     assert outcome(agent.call("order", {"q": "before"})) == "pending_review"
@@ -146,7 +145,6 @@ def test_a_fact_obeys_a_deny_rule_that_reads_seen(module_rig, proxy):
     assert module_rig.upstreams["bank"].calls("search") == [{"q": "before"}]
 
 
-@pytest.mark.xfail(strict=True, reason="a stored result has only the labels from when its call was held")
 def test_a_stored_result_has_the_labels_that_its_tool_has_when_it_is_given(module_rig, proxy, mina):
     agent = proxy.client("runs", run="relabelled")
     packet = status(agent.call("memo"))["packet"]

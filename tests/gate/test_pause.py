@@ -61,7 +61,6 @@ def test_a_pause_can_cover_one_agent_or_one_upstream(module_rig, proxy, agent):
     assert [reason(client.call(tool)) for client, tool in calls] == [None, "paused", "paused"]
 
 
-@pytest.mark.xfail(strict=True, reason="a pause is looked at before the upstream is started, and not after")
 def test_a_pause_stops_a_call_that_waits_for_its_upstream_to_start(module_rig, agent):
     slow = module_rig.upstreams["slow"]
     assert reason(agent.call("slow__note")) is None

@@ -98,9 +98,7 @@ def test_a_description_that_keeps_changing_does_not_flood_the_queue(bank, agent,
     assert len(pins(mina, "bank.get_often")) == 5
 
 
-def test_a_name_too_long_for_an_index_does_not_take_the_other_tools_with_it(request, store_kind, bank, agent):
-    if store_kind == "postgres":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the name is refused by the key of `pins`"))
+def test_a_name_too_long_for_an_index_does_not_take_the_other_tools_with_it(request, bank, agent):
     name = "get_" + secrets.token_hex(3000)  # which does not compress
     request.addfinalizer(lambda: bank.remove(name))
     assert "pay" in redefine(bank, agent, name, "New.")
