@@ -48,7 +48,8 @@ async def page(
 
 
 async def ids_starting(reader: Reader, prefix: str, limit: int) -> list[str]:
-    sql = "SELECT id FROM packets WHERE id >= ? AND id < ? AND tenant = ? ORDER BY id LIMIT ?"
+    # The `||` keeps the database from searching by tenant.
+    sql = "SELECT id FROM packets WHERE id >= ? AND id < ? AND tenant || '' = ? ORDER BY id LIMIT ?"
     return [packet_id for (packet_id,) in await reader.rows(sql, prefix, prefix + "z", reader.tenant, limit)]
 
 
@@ -84,9 +85,10 @@ async def for_call(reader: Reader, call_key: str, run: str, now: int) -> list[Pa
 
 async def joinable_call_keys(reader: Reader, now: int, collected_after: int) -> set[str]:
     rows = await reader.rows(
-        """SELECT DISTINCT call_key FROM packets
-           WHERE tenant = ? AND (collected_at IS NULL OR collected_at > ? OR (state = 'denied' AND expires_at > ?))""",
-        *(reader.tenant, collected_after, now),
+        """SELECT call_key FROM packets WHERE tenant = ? AND collected_at IS NULL
+           UNION ALL SELECT call_key FROM packets WHERE tenant = ? AND collected_at > ?
+           UNION ALL SELECT call_key FROM packets WHERE tenant = ? AND state = 'denied' AND expires_at > ?""",
+        *(reader.tenant, reader.tenant, collected_after, reader.tenant, now),
     )
     return {call_key for (call_key,) in rows}
 

@@ -19,7 +19,9 @@ _WAS = {"allow": "allowed", "review": "held", "deny": "blocked"}
 
 
 def replay(
-    draft: Annotated[Path, typer.Argument(metavar="DRAFT", help="A whole configuration, with the policy to try.")],
+    draft: Annotated[
+        Path, typer.Argument(metavar="DRAFT", exists=True, help="A whole configuration, with the policy to try.")
+    ],
     since: SinceOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,

@@ -35,7 +35,7 @@ class Joinable:
         self._read = await queries.joinable_call_keys(self._journal, now, now - REPLAY_MS)
 
     async def prune(self) -> None:
-        """Forget ended calls, until cancelled. The read is a scan, so it waits until there is much to gain."""
+        """Forget ended calls, until cancelled. The read takes in every open packet, so it waits for much to gain."""
         while True:
             await asyncio.sleep(PRUNE_SECONDS)
             if len(self._heard) > max(FEW, len(self._read)):

@@ -64,7 +64,7 @@ CREATE INDEX packets_by_state ON packets (tenant, state, created_at, id);
 CREATE INDEX packets_by_expiry ON packets (tenant, state, expires_at);
 CREATE INDEX packets_by_subject ON packets (tenant, subject_key, created_at) WHERE subject_key IS NOT NULL;
 CREATE INDEX packets_unsent ON packets (tenant, agent) WHERE state IN ('pending_review', 'approved');
-CREATE INDEX packets_uncollected ON packets (tenant, agent, run, created_at) WHERE collected_at IS NULL;
+CREATE INDEX packets_by_collection ON packets (tenant, collected_at, agent, run, created_at);
 
 CREATE TABLE payloads (
     packet TEXT NOT NULL REFERENCES packets (id),

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.review.browsing import Visitor, post
-from tests.support import status, wait_until
+from tests.support import status, text, wait_until
 from tests.support.review import fetch
 from tests.support.stores import sql
 
@@ -183,11 +183,11 @@ def test_the_status_page_shows_upstream_health_and_a_reload_error(module_rig, vi
     wait_until(lambda: "was not loaded" not in mina.read("/"), "the error to clear")
 
 
-def test_the_status_page_hides_a_secret_that_an_upstreams_error_repeats(module_rig, proxy, agent, visit):
+def test_neither_agent_nor_status_page_gets_a_secret_that_an_upstreams_error_repeats(module_rig, proxy, agent, visit):
     refusal = {"error": {"code": -32000, "message": "Rejected open-sesame"}}
     module_rig.upstream("crm", [], era="handshake", methods={"initialize": refusal})
     module_rig.reload(proxy, upstreams={"crm": {"env": {"KEY": "open-sesame"}}})
-    agent.tools()
+    assert "Rejected [hidden]" in text(agent.call("crm__find"))
     mina = visit()
     wait_until(lambda: "Rejected [hidden]" in mina.read("/status"), "the upstream's error")
     del module_rig.upstreams["crm"]
