@@ -25,7 +25,7 @@ test: $(READY) $(SDK1) $(SCHEMATHESIS) $(NODE)
 	$(BIN)/pytest -n 4 --dist loadfile -q
 
 test-postgres: $(READY) $(SCHEMATHESIS)
-	TEST_STORE=postgres $(BIN)/pytest -n 4 --dist loadfile -q $(addprefix tests/,gate relay review store acceptance)
+	TEST_STORE=postgres UNFORKED=1 $(BIN)/pytest -n 4 --dist loadfile -q $(addprefix tests/,gate relay review store acceptance)
 
 crash: $(READY) $(SCHEMATHESIS)
 	EXHAUSTIVE=1 $(BIN)/pytest -n 3 -q tests/crash tests/wire/test_fuzz.py tests/review/test_api_fuzz.py

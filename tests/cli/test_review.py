@@ -60,7 +60,7 @@ def test_pending_and_show_give_what_the_api_gives(module_rig, proxy, packet, car
 
 
 def test_show_loads_no_transport(module_rig, packet, card):
-    done = module_rig.cli("show", packet, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    done = module_rig.cli("show", packet, env={"PYTHONPROFILEIMPORTTIME": "1", "UNFORKED": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert card(packet)["digest"] in done.stdout
     assert "sqlite3" in loaded

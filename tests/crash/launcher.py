@@ -1,13 +1,11 @@
-"""Runs the real `serve` with its store and transport wrapped, so that nothing shipped needs a switch for faults."""
+"""Wraps the store and transport of the real `serve`, so that nothing shipped needs a switch for faults."""
 
 import ctypes
 import enum
 import os
 import signal
-import sys
 from contextlib import asynccontextmanager
 
-from proxy.cli.main import main
 from proxy.gate import live, send, sweep
 from proxy.wire.http_client import StreamableHttp
 from store import packets
@@ -36,21 +34,13 @@ class Controls(ctypes.Structure):
                 raise StoreError("a fault that the test asked for")
 
 
-def launch(arguments, log, cwd, env, controls, lease_ms, poll_seconds):
-    with log.open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    os.chdir(cwd)
-    os.environ.clear()
-    os.environ.update(env)
+def prepare(controls, lease_ms, poll_seconds):
     for database in (Sqlite, Postgres):
         _wrap_store(database, controls)
     _wrap_transport(controls)
     live.POLL_SECONDS, sweep.RETRY_SECONDS = poll_seconds, 0.05
     send.RENEW_SECONDS *= lease_ms / packets.LEASE_MS
     packets.LEASE_MS = lease_ms
-    sys.argv = ["second-key", *arguments]
-    main()
 
 
 def _wrap_store(database, controls):

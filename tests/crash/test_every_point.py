@@ -9,7 +9,7 @@ import pytest
 from store.packets import LEASE_MS
 from tests.crash import EXHAUSTIVE, promises
 from tests.crash.bank import Ledger, open_bank
-from tests.crash.forked import ForkedProxy, new_controls
+from tests.crash.faulty import new_controls, serve
 from tests.crash.launcher import Fault
 from tests.crash.stories import PLOTS, Story
 from tests.support.stores import sql
@@ -24,7 +24,7 @@ class Survivor:
     def __init__(self, rig):
         self.controls = new_controls()
         # Its first look at the file would be a commit at no fixed point, which would shift the others.
-        self._proxy = ForkedProxy(rig, self.controls, poll_seconds=3600).ready()
+        self._proxy = serve(rig, self.controls, poll_seconds=3600)
         self._struck = False
 
     def arm(self, fault, point):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.crash import promises
 from tests.crash.bank import open_bank
-from tests.crash.forked import ForkedProxy, new_controls
+from tests.crash.faulty import new_controls, serve
 from tests.gate.steps import approve, approved, held, state, verdict
 from tests.support import status, wait_until
 
@@ -24,7 +24,7 @@ def limit_files(proxy, size):
 @pytest.mark.sqlite_only
 def test_a_full_disk_refuses_calls_until_there_is_room_again(rig):
     bank = open_bank(rig)
-    proxy = ForkedProxy(rig, new_controls()).ready()
+    proxy = serve(rig, new_controls())
     agent, mina = proxy.client(), proxy.reviewer()
     pending, unsent = held(agent, "pay", {"order": "pending"}), approved(agent, mina, "pay", {"order": "unsent"})
 

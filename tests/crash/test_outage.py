@@ -3,7 +3,7 @@
 import contextlib
 
 from tests.crash.bank import open_bank
-from tests.crash.forked import ForkedProxy, new_controls
+from tests.crash.faulty import new_controls, serve
 from tests.gate.steps import approved, state, verdict
 from tests.support import status, text
 from tests.support.stores import sql
@@ -20,7 +20,7 @@ def unreadable(rig):
 
 def test_a_call_that_was_sent_is_never_told_as_not_run(rig):
     bank = open_bank(rig)
-    proxy = ForkedProxy(rig, new_controls()).ready()
+    proxy = serve(rig, new_controls())
     agent, tasked = proxy.client(), proxy.client(capabilities={"extensions": {"io.modelcontextprotocol/tasks": {}}})
     packet = approved(agent, proxy.reviewer(), "pay", ORDER)
     assert state(agent.resume(packet)) == "effect_succeeded"

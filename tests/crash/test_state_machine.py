@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from tests.crash import EXHAUSTIVE, promises
 from tests.crash.bank import Ledger, open_bank
-from tests.crash.forked import ForkedProxy, new_controls
+from tests.crash.faulty import new_controls, serve
 from tests.crash.model import Model
 from tests.support import status
 
@@ -28,7 +28,7 @@ class World:
         self.rig = rig
         self.ledger = Ledger(open_bank(rig))
         self.controls = new_controls()
-        self.proxy = ForkedProxy(rig, self.controls).ready()
+        self.proxy = serve(rig, self.controls)
         self.numbers = itertools.count()
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from tests.crash.forked import ForkedProxy, new_controls
+from tests.crash.faulty import new_controls, serve
 from tests.support import free_port
 
 LEASE_MS = 2000  # each kill strands some claims, and their stories wait this long
@@ -14,7 +14,7 @@ LEASE_MS = 2000  # each kill strands some claims, and their stories wait this lo
 class Fleet:
     def __init__(self, rig, bank, postgres, seed):
         controls = new_controls()
-        self._proxies = [ForkedProxy(rig, controls, port=free_port(), lease_ms=LEASE_MS).ready() for _ in range(3)]
+        self._proxies = [serve(rig, controls, port=free_port(), lease_ms=LEASE_MS) for _ in range(3)]
         self._bank = bank
         self._postgres = postgres
         self._random = random.Random(seed)

@@ -13,13 +13,14 @@
         assert status(agent.resume(packet))["state"] == "effect_succeeded"
         assert bank.sent("pay") == 1
 
-Fixtures: `rig` lasts one test and `module_rig` one module. A proxy takes most of a second to start, so share one
-where tests can keep apart by using their own tools or arguments. Both end every process that they started, show
+Fixtures: `rig` lasts one test and `module_rig` one module. A proxy and its upstreams take a while to start, so share
+them where tests can keep apart by using their own tools or arguments. Both end every process that they started, show
 its stderr when a test fails, and fail a test during which one printed a traceback.
 
 - `rig.py`: `upstream()`, `configure()` (which adds the upstreams, tokens, the agent `bot`, the reviewer `mina` and
   a free port), `reload()`, `serve()`, `stdio()`, `cli()`, `events()`.
 - `processes.py`: `stop()`, `kill()` and `stderr` of any process; `client()`, `reviewer()` and `restart()` of a proxy.
+- `forking.py`: how those processes start quickly.
 - `clients.py`: `call()` gives a result, `request()` a whole response and `start()` a request in flight, to
   `wait()` for or `cancel()`; `send()` and `post()` take raw bytes. Each speaks `era=HANDSHAKE` or `MODERN`.
 - `review.py`: the review API; replies have `status`, `headers` and `json`.

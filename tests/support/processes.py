@@ -1,10 +1,14 @@
 """Child processes that keep their stderr, and the proxy as one."""
 
+import os
 import random
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 from tests.support.clients import MODERN, HttpClient
+from tests.support.forking import Fork, can_fork
 from tests.support.review import Reviewer, fetch
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -23,13 +27,33 @@ def free_port():
             return port
 
 
+def run(command, text, *, cwd, env):
+    """Run a command to its end, with this text as its input."""
+    if not can_fork(command, env):
+        return subprocess.run(command, input=text, capture_output=True, text=True, cwd=cwd, env=env, timeout=PATIENCE)
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("in", "out", "err")]
+        for stream, content in zip(streams, (text, "", ""), strict=True):
+            stream.write_text(content)
+        fork = Fork(command, streams, cwd, env)
+        try:
+            code = fork.wait(PATIENCE)
+        finally:
+            fork.kill()
+        return subprocess.CompletedProcess(command, code, *(stream.read_text() for stream in streams[1:]))
+
+
 class Process:
-    def __init__(self, command, log, *, cwd, env, piped=False):
+    def __init__(self, command, log, *, cwd, env, piped=False, prepare=None):
+        """`prepare` is called inside a `second-key` process, before its command."""
         self.log = log
         self._checked = 0
         with log.open("wb") as file:
-            stdin, stdout = (subprocess.PIPE, subprocess.PIPE) if piped else (subprocess.DEVNULL, file)
-            self.popen = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=file, cwd=cwd, env=env)
+            if prepare or (can_fork(command, env) and not piped):
+                self.popen = Fork(command, [os.devnull, log, log], cwd, env, prepare)
+            else:
+                stdin, stdout = (subprocess.PIPE, subprocess.PIPE) if piped else (subprocess.DEVNULL, file)
+                self.popen = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=file, cwd=cwd, env=env)
         self.pid = self.popen.pid
 
     @property
@@ -79,7 +103,8 @@ class Proxy(Process):
         self.port = port
         self.url = f"http://127.0.0.1:{port}"
         self._rig = rig
-        self._again = lambda: rig.spawn("serve", command, kind=Proxy, rig=rig, port=port, env=options["env"])
+        again = {"env": options["env"], "prepare": options.get("prepare")}
+        self._again = lambda: rig.spawn("serve", command, kind=Proxy, rig=rig, port=port, **again)
 
     def ready(self):
         self.wait_for_port(self.port)

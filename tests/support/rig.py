@@ -6,18 +6,17 @@ import hashlib
 import json
 import os
 import secrets
-import subprocess
-import sys
 from collections import defaultdict
 
 from ruamel.yaml import YAML
 
+from tests.support import forking
 from tests.support.clients import MODERN, StdioClient
-from tests.support.processes import TRACEBACK, Process, Proxy, free_port
+from tests.support.processes import TRACEBACK, Process, Proxy, free_port, run
 from tests.support.scripted import Upstream
-from tests.support.waiting import PATIENCE, wait_until
+from tests.support.waiting import wait_until
 
-SECOND_KEY = [sys.executable, "-m", "proxy.cli.main"]
+SECOND_KEY = forking.MODULE
 
 
 class Rig:
@@ -95,12 +94,12 @@ class Rig:
         reply = proxy.reviewer().request("GET", "/api/policy")  # A new reviewer is unknown until the reload.
         return reply.status == 200 and reply.json["hash"] != old
 
-    def serve(self, *, port=None, env=None, ready=True):
+    def serve(self, *, port=None, env=None, ready=True, prepare=None):
         """Start `second-key serve`, on the configured port unless another proxy has that."""
         taken = any(isinstance(each, Proxy) and each.running and each.port == self.port for each in self.processes)
         port = port or (free_port() if taken else self.port)
         command = self.command("serve", "--listen", f"127.0.0.1:{port}")
-        proxy = self.spawn("serve", command, kind=Proxy, rig=self, port=port, env=env)
+        proxy = self.spawn("serve", command, kind=Proxy, rig=self, port=port, env=env, prepare=prepare)
         return proxy.ready() if ready else proxy
 
     def stdio(self, agent=None, *, run=None, workspace=None, port=None, env=None, **client_options):
@@ -115,9 +114,7 @@ class Rig:
         """Run a command to its end, as this reviewer if one is named, and return the CompletedProcess."""
         command = self.command(*arguments) if config else [*SECOND_KEY, *map(str, arguments)]
         env = self.environment(({"SECOND_KEY_TOKEN": self.token(reviewer)} if reviewer else {}) | (env or {}))
-        done = subprocess.run(
-            command, input=input, capture_output=True, text=True, cwd=self.workspace, env=env, timeout=PATIENCE
-        )
+        done = run(command, input, cwd=self.workspace, env=env)
         assert TRACEBACK not in done.stderr, done.stderr
         return done
 

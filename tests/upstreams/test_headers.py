@@ -168,7 +168,7 @@ def test_https_goes_through_the_proxy_which_sees_no_header(rig, secure):
     async def check():
         async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as proxy:
             through = f"http://me:pw@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-            env = {"https_proxy": through, "no_proxy": "", "SSL_CERT_FILE": str(certificate)}
+            env = {"https_proxy": through, "no_proxy": "", "SSL_CERT_FILE": str(certificate), "UNFORKED": "1"}
             return await asyncio.to_thread(rig.cli, "check", env=env)
 
     done = asyncio.run(check())

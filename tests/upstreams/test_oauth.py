@@ -91,7 +91,7 @@ def test_only_the_user_can_read_the_tokens(module_rig, first):
 
 
 def test_a_valid_token_does_not_import_the_sdk(module_rig, agent):
-    done = module_rig.cli("check", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    done = module_rig.cli("check", env={"PYTHONPROFILEIMPORTTIME": "1", "UNFORKED": "1"})
     assert done.returncode == 0, done.stdout
     assert "aiohttp" in done.stderr
     assert not re.search(r"\| +(mcp|filelock)$", done.stderr, re.MULTILINE)

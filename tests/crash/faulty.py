@@ -1,0 +1,15 @@
+"""A proxy with faults and a clock that its test controls."""
+
+from functools import partial
+
+from store.packets import LEASE_MS
+from tests.crash.launcher import Controls, prepare
+from tests.support.forking import CONTEXT
+
+
+def new_controls():
+    return CONTEXT.RawValue(Controls)
+
+
+def serve(rig, controls, *, port=None, lease_ms=LEASE_MS, poll_seconds=0.05):
+    return rig.serve(port=port or rig.port, prepare=partial(prepare, controls, lease_ms, poll_seconds))
