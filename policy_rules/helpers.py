@@ -72,9 +72,10 @@ def path_matches(path: str, glob: str) -> bool:
 
 
 def _segments_match(path: str, glob: str) -> bool:
-    names = path.split("/")
+    # From the end, where most globs are most particular.
+    names = path.split("/")[::-1]
     reached = {0}
-    for part in glob.split("/"):
+    for part in reversed(glob.split("/")):
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))
         elif not (reached := {at + 1 for at in reached if at < len(names) and matches(part, names[at])}):
@@ -86,7 +87,8 @@ def _in_any_spelling(test: Callable[[str, str], bool], path: str, other: str) ->
     """`.ENV` is `.env` on some file systems and not on others, so neither answer would be safe."""
     if test(path, other):
         return True
-    if test(unicodedata.normalize("NFC", path).casefold(), unicodedata.normalize("NFC", other).casefold()):
+    folded = unicodedata.normalize("NFC", path).casefold(), unicodedata.normalize("NFC", other).casefold()
+    if folded != (path, other) and test(*folded):
         raise HelperError("a path matches only if letter case or Unicode form is ignored")
     return False
 

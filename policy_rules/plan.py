@@ -14,6 +14,7 @@ from policy_rules.facts import FactPlan, variables_of
 from policy_rules.globs import matches
 from policy_rules.limits import Charge
 from policy_rules.scope import Resolver, Scope, UnfitArgument, lexical, paths_in, recipients_in
+from policy_rules.screen import Screen
 from policy_rules.spec import PolicySpec, ToolEntry
 from policy_rules.syntax import selection_of
 from policy_rules.terms import Terms
@@ -78,7 +79,7 @@ class Plan:
             return self._default
         variables = self._variables(scope, facts)
         bound = self._bind(variables)
-        rules = self._standing(variables, bound, used) if self._limited else self.rules
+        rules = self._standing(variables, bound, used) if self._limited else self._screen.remaining(variables, bound)
         decision = self._by_rules(rules, variables, bound)
         if self._floor and STRICTNESS[self._floor.effect] > STRICTNESS[decision.effect]:
             decision = self._floor
@@ -209,6 +210,10 @@ class Plan:
         if self.reads_seen:
             variables["seen"] = list(scope.seen)
         return variables
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self.rules)
 
     @cached_property
     def _selection(self) -> Selection:

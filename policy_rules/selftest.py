@@ -1,8 +1,9 @@
 """A policy's own `tests`. Paths are only normalised here, so that no file on disk can fail a load."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from decimal import Decimal
+
+from msgspec.structs import replace
 
 from policy_rules.decision import Refusal
 from policy_rules.errors import Problem, suggest

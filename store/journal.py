@@ -58,7 +58,7 @@ class Transaction:
         self.events.append(event)
 
 
-class _Append(NamedTuple):
+class _Append(msgspec.Struct):
     event: Event
     provided: Callable[[], bool] | None
     done: "asyncio.Future[int | None] | None"

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Any
 
 import typer
+from msgspec.structs import replace
 
 from policy_rules import Decision, Plan, Refusal, Scope, Supposed, suppose
 from policy_rules.errors import suggest

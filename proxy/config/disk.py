@@ -4,7 +4,7 @@
 # ruff: noqa: PTH111, PTH115, PTH116, PTH118, PTH120, PTH208
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from policy_rules.helpers import normalise
 
@@ -22,16 +22,22 @@ def places(path: str) -> list[str]:
         return []
     found = []
     for spelling in dict.fromkeys((path, normalise(path))):
-        found.append(os.path.realpath(spelling))
-        for _ in range(_MOST_LINKS):
-            parent, name = os.path.split(spelling.rstrip("/") or "/")
-            parent = os.path.realpath(parent)
-            found.append(named := normalise(f"{parent}/{name}"))
-            try:
-                spelling = os.path.join(parent, os.readlink(named))
-            except OSError:
-                break
+        *links, target = _names(spelling)
+        found += [target, *links]
     return list(dict.fromkeys(found))
+
+
+def _names(path: str) -> Iterator[str]:
+    """Each link on the way, and last the file itself."""
+    for _ in range(_MOST_LINKS):
+        parent, name = os.path.split(path.rstrip("/") or "/")
+        parent = os.path.realpath(parent)
+        yield (named := normalise(f"{parent}/{name}"))
+        try:
+            path = os.path.join(parent, os.readlink(named))
+        except OSError:
+            return
+    yield os.path.realpath(path)
 
 
 class OwnFiles:

@@ -63,7 +63,7 @@ class Gate:
         plan = config.policy.plan(call.agent, call.tool.key)
         unordered = plan.entry.unordered if plan else ()
         identity = canonical_call(journal.tenant, call.agent, call.tool.key, call.arguments, unordered, call.holder)
-        key, size = sha256(identity).hexdigest(), len(identity)
+        key, small = sha256(identity).hexdigest(), len(identity) <= calls.LARGEST_BYTES
         del identity
 
         looked = key in self.joinable
@@ -87,8 +87,8 @@ class Gate:
                 ),
             )
             entry = None if seq is None else Recorded(verdict, proposed, seq)
-        if isinstance(entry, Recorded):
-            self.calls.add(entry.seq, call.arguments, size, _context(call, entry.verdict))
+        if small and isinstance(entry, Recorded):
+            self.calls.add(entry.seq, call.arguments, _context(call, entry.verdict))
         return entry
 
     async def _judge(self, config: Config, plan: Plan, call: Call) -> Judgement | Blocked:

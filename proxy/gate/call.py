@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 from policy_rules import Decision, Plan, Scope
 from proxy.config import Config
 from proxy.gate.live import LivePolicy
@@ -27,8 +29,7 @@ class Parts(NamedTuple):
     tracing: "Tracing | None" = None
 
 
-@dataclass(slots=True)
-class Call:
+class Call(msgspec.Struct):
     agent: str
     run: str
     workspace: str
@@ -39,8 +40,7 @@ class Call:
     person: str | None = None  # from the token
 
 
-@dataclass(slots=True)
-class Judgement:
+class Judgement(msgspec.Struct):
     """A decision, and what it was made from."""
 
     config: Config

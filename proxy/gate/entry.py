@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import msgspec
+
 from policy_rules import Plan
 from proxy.gate import history, join
 from proxy.gate.call import Blocked, Call, Judgement
@@ -18,7 +20,7 @@ class Held(NamedTuple):
     joined: bool
 
 
-class Recorded(NamedTuple):
+class Recorded(msgspec.Struct):
     """A call that is allowed or blocked, and whose `proposed` event is durable."""
 
     verdict: Judgement | Blocked

@@ -76,4 +76,4 @@ class Forwarder:
             if offered:
                 return await self._parking.begin(request, upstream, Outbound(request.method, params, None, headers))
         outbound = Outbound(request.method, params, ClientCaller(request), headers)
-        return vetted(await upstream.request(outbound, upstream.spec.timeout), request, offered)
+        return vetted(await upstream.request(outbound, upstream.spec.timeout, connection), request, offered)

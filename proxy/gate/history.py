@@ -3,9 +3,10 @@
 It is read and written in the transaction that records the call, so racing calls take their turns.
 """
 
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from policy_rules import Charge, Offer, Scope, granted
 from proxy.config import Config

@@ -10,6 +10,7 @@ import itertools
 import secrets
 
 from mcp_types import INTERNAL_ERROR
+from msgspec.structs import replace
 
 from proxy.gate.callers import ClientCaller, cannot_answer
 from proxy.gate.rounds import input_required, vetted
@@ -33,7 +34,7 @@ class Parked:
         self.attending: Request | None = None
         self.questions: dict[str, tuple[Json, asyncio.Future[Json]]] = {}
         self.news = asyncio.Event()
-        self.call = asyncio.create_task(upstream.request(outbound._replace(caller=self), upstream.spec.timeout))
+        self.call = asyncio.create_task(upstream.request(replace(outbound, caller=self), upstream.spec.timeout))
         self.call.add_done_callback(self._ended)
         self._keys = itertools.count(1)
 

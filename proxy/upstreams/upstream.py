@@ -57,9 +57,9 @@ class Upstream:
                 return await self.link.connect()
         return connection
 
-    async def request(self, outbound: Outbound, seconds: float | None) -> Json:
+    async def request(self, outbound: Outbound, seconds: float | None, connection: Connection | None = None) -> Json:
         """Send a request at most once. It is tried on a second connection only if the first provably refused it."""
-        connection = await self.connect()
+        connection = connection or await self.connect()
         try:
             return await connection.request(outbound, seconds)
         except NotSent:

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
+import msgspec
 from mcp_types import (
     CLIENT_CAPABILITIES_META_KEY,
     CLIENT_INFO_META_KEY,
@@ -36,7 +36,7 @@ class Rejected(NotSent):
         self.http_status = object_at(error, "data").get("http_status")
 
 
-class Outbound(NamedTuple):
+class Outbound(msgspec.Struct, frozen=True):
     """A request for an upstream. Its `_meta` may hold the modern envelope, whatever the upstream's era."""
 
     method: str
@@ -55,18 +55,18 @@ class Connection:
         self._over_http = over_http
 
     def request(self, outbound: Outbound, seconds: float | None) -> Awaitable[Json]:
-        method, params, caller, mirrored, fresh = outbound
+        method, params = outbound.method, outbound.params
         meta = params.get("_meta", {})
         headers = None
         if self.modern:
             params = {**params, "_meta": {**_BARE_ENVELOPE, **meta, PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION}}
             if self._over_http:
-                headers = {**_routing_headers(method, params), **(mirrored or {})}
+                headers = {**_routing_headers(method, params), **(outbound.headers or {})}
         elif "_meta" in params:
             params = {**params, "_meta": {key: value for key, value in meta.items() if key not in _ENVELOPE}}
             if not params["_meta"]:
                 del params["_meta"]
-        return self.peer.request(method, params, seconds, caller, headers, fresh)
+        return self.peer.request(method, params, seconds, outbound.caller, headers, outbound.fresh)
 
 
 def _routing_headers(method: str, params: Json) -> dict[str, str]:

@@ -4,8 +4,9 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
+import msgspec
 from mcp_types import (
     CLIENT_CAPABILITIES_META_KEY,
     INTERNAL_ERROR,
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 Send = Callable[[Json], None]
 
 
-class Principal(NamedTuple):
+class Principal(msgspec.Struct, frozen=True):
     """Who is calling. All but the agent comes from a provider's token."""
 
     agent: str

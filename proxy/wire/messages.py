@@ -47,7 +47,7 @@ def decode(raw: bytes) -> Json:
         params = message.get("params")
         if params is not None and not isinstance(params, dict):
             raise Malformed(INVALID_REQUEST, '"params" must be an object', valid_id)
-    elif valid_id != message_id or not isinstance(next(iter(reply_of(message).values())), dict):
+    elif valid_id != message_id or not isinstance(message.get(_answer_key(message)), dict):
         raise Malformed(INVALID_REQUEST, 'it needs a "method", or an id and an object as "result" or "error"', valid_id)
     return message
 
@@ -88,7 +88,7 @@ def decode_from_client(raw: bytes) -> Json:
             else:
                 malformed.answers = meant.get("id")
         raise
-    if len(raw) > DEEPEST and raw.count(b"[") + raw.count(b"{") > DEEPEST and too_deep(message):
+    if len(raw) > 2 * DEEPEST and raw.count(b"[") + raw.count(b"{") > DEEPEST and too_deep(message):
         raise Malformed(INVALID_REQUEST, f"it is nested past the limit of {DEEPEST} levels", message.get("id"))
     return message
 
@@ -105,9 +105,12 @@ def too_deep(value: Any) -> bool:
 
 def reply_of(message: Json) -> Json:
     """The reply in a decoded response."""
-    if (error := message.get("error")) is not None:
-        return {"error": error}
-    return {"result": message.get("result")}
+    key = _answer_key(message)
+    return {key: message.get(key)}
+
+
+def _answer_key(message: Json) -> str:
+    return "result" if message.get("error") is None else "error"
 
 
 def failure(code: int, text: str, data: object = None) -> Json:

@@ -1,10 +1,10 @@
 """Properties of limits, labels, pins and grants, over small random policies."""
 
-from dataclasses import replace
 from decimal import Decimal
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from policy_rules import Supposed, suppose
 from policy_rules.decision import STRICTNESS

@@ -147,3 +147,14 @@ def test_a_large_policy_plans_quickly_and_keeps_only_related_rules():
     sizes = [len(policy.plan("default", key).rules) for key in policy.spec.tools]
     assert time.process_time() - start < 1
     assert sizes == [1] * 1000 + [0] * 1000
+
+
+@pytest.mark.parametrize("padding", [0, 3000], ids=["short", "too long to be asked together"])
+def test_any_one_of_many_conditions_decides(padding):
+    rules = [
+        {"id": f"r{n}", "effect": "deny", "when": f"input.n == {n} && tool != '{'x' * padding}' // why"}
+        for n in range(120)
+    ]
+    plan = policy_of(tools={"a.t": {"risk": "read"}}, rules=rules).plan("bot", "a.t")
+    assert [plan.decide(scope_of(plan, n=n), {}).rule for n in (0, 77, 119, 120)] == ["r0", "r77", "r119", None]
+    assert plan.decide(scope_of(plan), {}).reason == "rule_error"
