@@ -98,14 +98,17 @@ async def over_http(options):
 async def held(options):
     async with Lab() as lab:
         own, peer = [await side.Installation(lab).serve() for side in (ours, hangar)]
-        runs = {
-            own.name: partial(own.approvals, options.seconds),
-            f"{peer.name}, polled": partial(peer.approvals_polled, options.seconds),
-            f"{peer.name}, event stream": partial(peer.approvals_pushed, options.seconds),
+        ways = {
+            own.name: own.approvals,
+            f"{peer.name}, polled": peer.approvals_polled,
+            f"{peer.name}, event stream": peer.approvals_pushed,
         }
-        for run in runs.values():
-            await run()
-        yield Row("Hold, approve, result, one at a time", "per_second", 10, await interleave(options, runs))
+        for connections in (1, 8):
+            runs = {name: partial(way, options.seconds, connections) for name, way in ways.items()}
+            for run in runs.values():
+                await run()
+            work = f"Hold, approve, result, {connections} at a time"
+            yield Row(work, "per_second", 10, await interleave(options, runs))
 
 
 async def first_list(installation):

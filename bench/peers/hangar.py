@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+from functools import partial
 
 import aiohttp
 
@@ -52,36 +53,44 @@ class Installation:
 class Hangar(Server):
     """A held call does not tell its approval's id, so the reviewer has to find it."""
 
-    async def approvals_polled(self, seconds):
+    async def approvals_polled(self, seconds, connections):
+        taken = set()
+
         async def next_id(reviewer):
-            while not (pending := await reviewer.get("/api/approvals")):
+            while not (pending := {it["approval_id"] for it in await reviewer.get("/api/approvals")} - taken):
                 await asyncio.sleep(POLL_SECONDS)
-            return pending[0]["approval_id"]
+            taken.add(approval := pending.pop())
+            return approval
 
-        return await self._approvals(seconds, next_id)
+        return await self._approvals(seconds, connections, next_id)
 
-    async def approvals_pushed(self, seconds):
+    async def approvals_pushed(self, seconds, connections):
+        turn = asyncio.Lock()
         url = f"ws://127.0.0.1:{self.port}/api/ws/events"
         async with aiohttp.ClientSession() as session, session.ws_connect(url) as events:
             await events.send_json({"type": "subscribe", "event_types": ["ToolApprovalRequested"]})
             await events.receive_json(timeout=PATIENCE)
 
             async def next_id(reviewer):
-                return (await events.receive_json())["approval_id"]
+                async with turn:
+                    return (await events.receive_json())["approval_id"]
 
-            return await self._approvals(seconds, next_id)
+            return await self._approvals(seconds, connections, next_id)
 
-    async def _approvals(self, seconds, next_id):
-        async def cycle():
+    async def _approvals(self, seconds, connections, next_id):
+        async def cycle(client, reviewer):
             sent = arguments()
             batch = {"calls": [{"mcp_server": "echo", "tool": "write", "arguments": sent}]}
-            result, _ = await asyncio.gather(client.call("hangar_call", batch), approve())
+            result, _ = await asyncio.gather(client.call("hangar_call", batch), approve(reviewer))
             (outcome,) = json.loads(result["content"][0]["text"])["results"]
             check_echo(outcome.get("result") or outcome, sent)
 
-        async def approve():
+        async def approve(reviewer):
             await reviewer.post(f"/api/approvals/{await next_id(reviewer)}/resolve", {"decision": "approve"})
 
-        async with self.clients(1) as (client,):
-            with contextlib.closing(await Connection.open(self.port)) as reviewer:
-                return await drive(self.pid, [cycle], seconds)
+        async with self.clients(connections) as clients:
+            with contextlib.ExitStack() as stack:
+                reviewers = [stack.enter_context(contextlib.closing(await Connection.open(self.port))) for _ in clients]
+                return await drive(
+                    self.pid, [partial(cycle, *it) for it in zip(clients, reviewers, strict=True)], seconds
+                )

@@ -151,10 +151,7 @@ def test_a_large_policy_plans_quickly_and_keeps_only_related_rules():
 
 @pytest.mark.parametrize("padding", [0, 3000], ids=["short", "too long to be asked together"])
 def test_any_one_of_many_conditions_decides(padding):
-    rules = [
-        {"id": f"r{n}", "effect": "deny", "when": f"input.n == {n} && tool != '{'x' * padding}' // why"}
-        for n in range(120)
-    ]
-    plan = policy_of(tools={"a.t": {"risk": "read"}}, rules=rules).plan("bot", "a.t")
+    rules = [{"effect": "deny", "when": f"input.n == {n} && tool != '{'x' * padding}' // why"} for n in range(120)]
+    plan = plan_of(*rules, risk="read")
     assert [plan.decide(scope_of(plan, n=n), {}).rule for n in (0, 77, 119, 120)] == ["r0", "r77", "r119", None]
     assert plan.decide(scope_of(plan), {}).reason == "rule_error"
