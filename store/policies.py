@@ -10,7 +10,7 @@ async def activate(tx: Transaction, policy: ActivePolicy, version: str | None) -
         return False
     await tx.rows(
         """INSERT INTO policies (tenant, hash, source) VALUES (?, ?, ?)
-           ON CONFLICT (tenant) DO UPDATE SET hash = excluded.hash, source = excluded.source""",
+           ON CONFLICT (tenant) DO UPDATE SET hash = excluded.hash, source = excluded.source, rejected = NULL""",
         tx.tenant,
         *policy,
     )
@@ -18,3 +18,13 @@ async def activate(tx: Transaction, policy: ActivePolicy, version: str | None) -
     tx.record(Event("policy_loaded", detail=detail))
     tx.policy = policy
     return True
+
+
+async def reject(tx: Transaction, policy_hash: str | None) -> None:
+    """A changed file was not loaded. It has a hash if the fault is not in the file alone."""
+    await tx.rows("UPDATE policies SET rejected = ? WHERE tenant = ?", policy_hash, tx.tenant)
+    tx.record(Event("policy_rejected", detail={"active": tx.policy.hash}))
+
+
+async def was_rejected(tx: Transaction, policy_hash: str) -> bool:
+    return bool(await tx.rows("SELECT 1 FROM policies WHERE tenant = ? AND rejected = ?", tx.tenant, policy_hash))

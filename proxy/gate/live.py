@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from proxy.config import Config, ConfigError, load
 from store import grants, packets, policies, queries
-from store.audit import Event
 from store.database import StoreError
 from store.journal import ActivePolicy, Journal, Transaction
 from store.states import State
@@ -17,6 +16,7 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 SETTLE_SECONDS = 0.05
+_NOT_LOADED = "the changed configuration was not loaded, and the one before it stays in force: %s"
 
 
 class LivePolicy:
@@ -34,6 +34,8 @@ class LivePolicy:
         """Make this the policy of every process on the store, and void the open packets that it changes."""
 
         async def work(tx: Transaction) -> None:
+            if self._vet is None and await policies.was_rejected(tx, config.hash):
+                return  # a reviewer's command cannot vet it, and would put the running proxy out of step
             if await policies.activate(tx, ActivePolicy(config.hash, self._source), config.policy.spec.policy_version):
                 await _void_outdated(tx, config)
 
@@ -59,12 +61,15 @@ class LivePolicy:
             stamp, config = self._stamp(), self.config
             if stamp != self._read_at:
                 await asyncio.sleep(SETTLE_SECONDS)
+                loaded = None
                 try:
-                    config = await asyncio.to_thread(self._load)
+                    config = loaded = await asyncio.to_thread(load, self.config.path)
+                    await asyncio.to_thread(self._check, config)
                 except ConfigError as error:
                     if self._stamp() == stamp:
-                        self._read_at = stamp
-                        self._reject(str(error))
+                        await self._journal.write(lambda tx: policies.reject(tx, loaded.hash if loaded else None))
+                        self._read_at, self.error = stamp, str(error)
+                        log.error(_NOT_LOADED, error)
                     return
                 if self._stamp() != stamp:
                     return  # still being written, and half a file may be a valid, looser policy
@@ -81,19 +86,12 @@ class LivePolicy:
                 for listener in self.listeners:
                     listener(config)
 
-    def _load(self) -> Config:
-        config = load(self.config.path)
+    def _check(self, config: Config) -> None:
         for key in ("store", "tenant", "listen"):
             if getattr(config, key) != getattr(self.config, key):
                 raise ConfigError(f"{config.path}: `{key}` cannot change while the proxy runs; restart it")
         if self._vet:
             self._vet(config)
-        return config
-
-    def _reject(self, why: str) -> None:
-        self.error = why
-        log.error("the changed configuration was not loaded, and the one before it stays in force: %s", why)
-        self._journal.note(Event("policy_rejected", detail={"active": self._journal.policy.hash}))
 
     def _stamp(self) -> object:
         try:

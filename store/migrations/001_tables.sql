@@ -1,10 +1,11 @@
 -- Times are milliseconds since 1970, by the store's clock.
 
 CREATE TABLE policies (
-    tenant TEXT PRIMARY KEY,
-    hash   TEXT NOT NULL,
-    source TEXT NOT NULL,
-    pauses TEXT NOT NULL DEFAULT '{}'
+    tenant   TEXT PRIMARY KEY,
+    hash     TEXT NOT NULL,
+    source   TEXT NOT NULL,
+    pauses   TEXT NOT NULL DEFAULT '{}',
+    rejected TEXT -- the hash of a policy that a running proxy could not take in place of this one
 );
 
 CREATE TABLE events (

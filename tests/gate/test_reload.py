@@ -92,6 +92,20 @@ def test_a_bad_file_leaves_the_old_policy_in_force_and_says_so(module_rig, proxy
     wait_until(lambda: not mina.policy().get("error"))
 
 
+def test_a_reviewers_command_does_not_put_in_force_a_file_that_the_proxy_rejected(module_rig, agent, mina, order):
+    packet, good = held(agent, "pay", order), module_rig.config_path.read_bytes()
+    upstreams = module_rig.config["upstreams"] | {"crm": {"url": "${NOT_SET_FOR_THE_PROXY}"}}
+    module_rig.write(json.dumps(module_rig.config | {"upstreams": upstreams, "policy_version": "next"}))
+    wait_until(lambda: mina.policy().get("error"))
+
+    assert "policy_stale" in module_rig.cli("approve", packet, reviewer="mina").stderr
+
+    assert approve(mina, packet)["state"] == "approved"
+    assert state(agent.resume(packet)) == "effect_succeeded"
+    module_rig.config_path.write_bytes(good)
+    wait_until(lambda: not mina.policy().get("error"))
+
+
 def test_a_process_with_another_file_refuses_and_voids_nothing(rig):
     bank = rig.upstream("bank", ["pay", "look"])
     rig.configure(tools={"bank.pay": {"risk": "write"}, "bank.look": {"risk": "read"}})
