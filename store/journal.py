@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 GROUP_EVENTS = 512
 GROUP_JOBS = 64
-GATHERED_EVENTS = 64
+GATHERED = 128
 NOTE_SECONDS = 0.05
 
 
@@ -184,7 +184,7 @@ class Journal:
     async def _gather(self) -> None:
         """Let a group grow for as long as each turn of the loop adds to it. No time is spent in waiting."""
         size = 0
-        while size < (size := len(self._appends)) < GATHERED_EVENTS:
+        while size < (size := len(self._appends) + len(self._jobs)) < GATHERED:
             await asyncio.sleep(0)
 
     async def _settle(self, appends: list[_Append], jobs: list[_Job]) -> None:

@@ -75,7 +75,7 @@ class Config:
         self.checkpoints = settings.checkpoints
         self.metrics = settings.metrics
         self.oidc = settings.oidc  # as written
-        self.sign_in = settings.oidc and settings.oidc.reviewers
+        self.sign_in = settings.oidc.reviewers if settings.oidc else None
         self.unpinned = [name for name, upstream in settings.upstreams.items() if not upstream.pin]
         self._upstreams = settings.upstreams
         self._resolved: dict[tuple[str, str], UpstreamSpec] = {}

@@ -2,7 +2,7 @@
 
 The upstream's request stays open here while the client is answered `input_required`. The client's retry passes the
 gate like any call, and then carries the answer to that same request, which is never sent again. The `requestState`
-is a random handle that holds no data: it works once, for the same agent and the same call.
+is a random handle that holds no data: it works once, for the same caller and the same call.
 """
 
 import asyncio
@@ -117,4 +117,5 @@ class Parking:
 
 
 def _identity(request: Request) -> str:
-    return sha256([request.agent, request.method, *(request.params.get(key) for key in ("name", "uri", "arguments"))])
+    call = [request.params.get(key) for key in ("name", "uri", "arguments")]
+    return sha256([request.agent, request.who.holder, request.method, *call])

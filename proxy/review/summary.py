@@ -8,6 +8,7 @@ import msgspec
 from proxy.review.masking import Masker
 
 _FIELD = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
+_PLAIN = re.compile(r"[^\s,]+")  # so that a list of these reads in only one way
 LONGEST_FIELD = 200
 # Far enough past what is shown that a secret which starts there is seen whole.
 SCANNED = 32_000
@@ -32,5 +33,7 @@ def _field(value: Any, field: str) -> str:
             value = value[step]
         else:
             return f"(no {field})"
+    if isinstance(value, list) and value and all(isinstance(it, str) and _PLAIN.fullmatch(it) for it in value):
+        value = ", ".join(value)
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
     return text if len(text) <= LONGEST_FIELD else text[:LONGEST_FIELD] + "[...]"

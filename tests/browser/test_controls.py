@@ -28,8 +28,10 @@ def test_a_reviewer_grants_revokes_accepts_a_tool_and_pauses(office):
 
     check()
     page.get_by_label("Most calls").fill("2")
+    page.get_by_label("Add a note").fill("A known payee")
     press("Approve and allow")
     page.wait_for_url("**?decided")
+    expect(page.locator("#decision")).to_contain_text("A known payee")
     assert not status(office.agent.call("pay", {"to": "ana@example.com", "amount": 6}))
     page.goto("/grants")
     expect(page.locator(".grant")).to_contain_text("Used 1 of 2 times")

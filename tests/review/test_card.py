@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from proxy.config import load
 from proxy.review.card import read_card
 from proxy.review.listing import listing
+from proxy.review.summary import summarise
 from proxy.review.terminal import draw, draw_list
 from store import payloads, votes
 from store.states import State
@@ -37,6 +38,11 @@ def compared(before, after, field=None):
 
 def unfolded(text):
     return re.sub(r"\n +: ", "", text)
+
+
+def test_a_summary_lists_plain_words_and_keeps_other_lists_as_json():
+    arguments = {"to": ["a@example.com", "b@example.com"], "tags": ["one, two", "three"]}
+    assert summarise("{to}: {tags}", "mail.send", arguments) == 'a@example.com, b@example.com: ["one, two","three"]'
 
 
 def test_a_summary_names_arguments_and_is_not_a_format_string(card_of):

@@ -30,6 +30,8 @@ document.addEventListener("submit", (event) => {
   if (sending()) return event.preventDefault();
   sentAt = performance.now();
   form.elements.browser_key.value = browserKey();
+  const shared = form.querySelector("[data-shares-note]");
+  if (shared) shared.value = document.getElementById("note")?.value ?? "";
 });
 document.querySelector("form[data-at-once]")?.requestSubmit(); // the way back from the provider
 
