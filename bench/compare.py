@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import uvloop
 
-from bench import ours, usage
+from bench import floor, ours, usage
 from bench.clients import HANDSHAKE, MODERN, StdioClient
 from bench.connection import WrongReply
 from bench.lab import PATIENCE, Lab, stop
@@ -77,8 +77,12 @@ async def over_stdio(options):
                 work = f"Allowed calls, stdio upstream, 32 connections, {era}"
                 yield Row(work, "per_second", 3, await interleave(options, runs))
             if "latency" in options.only:
+                servers.append(await floor.serve(lab))
                 runs = {each.name: partial(each.calls, options.seconds / 3, 1, era) for each in servers}
-                yield Row(f"Median latency, one connection, {era}", "median_ms", 0.6, await interleave(options, runs))
+                samples = await interleave(options, runs)
+                bare = samples.pop(floor.NAME)
+                yield Row(f"Median latency, one connection, {era}", "median_ms", 0.6, samples)
+                yield Row(f"The same, with a {floor.NAME} in our place", "median_ms", 0.6, samples | {ours.NAME: bare})
 
 
 async def over_http(options):
