@@ -24,6 +24,7 @@ T = TypeVar("T")
 GROUP_EVENTS = 512
 GROUP_JOBS = 64
 GATHERED = 128
+GATHER_SECONDS = 0.05  # on a busy loop, that many turns could outlast a claim's lease
 NOTE_SECONDS = 0.05
 
 
@@ -179,12 +180,14 @@ class Journal:
             while appends or jobs:
                 await self._settle(appends[:GROUP_EVENTS], jobs[:GROUP_JOBS])
                 del appends[:GROUP_EVENTS], jobs[:GROUP_JOBS]
+                if appends or jobs:
+                    await asyncio.sleep(0)  # a commit need not give up the loop, and its callers can go on
         await self._settle(self._appends[:], self._jobs[:])
 
     async def _gather(self) -> None:
         """Let a group grow for as long as each turn of the loop adds to it. No time is spent in waiting."""
-        size = 0
-        while size < (size := len(self._appends) + len(self._jobs)) < GATHERED:
+        size, until = 0, self._loop.time() + GATHER_SECONDS
+        while size < (size := len(self._appends) + len(self._jobs)) < GATHERED and self._loop.time() < until:
             await asyncio.sleep(0)
 
     async def _settle(self, appends: list[_Append], jobs: list[_Job]) -> None:

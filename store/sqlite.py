@@ -21,6 +21,7 @@ from store.database import BUSY_SECONDS, SCAN_ROWS, Clock, Conflict, Missing, Ro
 T = TypeVar("T")
 
 QUICK_SECONDS = 0.002
+STALL_SECONDS = 0.05
 RETRY_SECONDS = 0.001
 POLL_WATCHED_SECONDS = 0.04
 POLL_IDLE_SECONDS = 0.5
@@ -40,6 +41,7 @@ class _Connection:
     def __init__(self, path: Path, busy_seconds: float = 0) -> None:
         self.sqlite = sqlite3.connect(path, busy_seconds, isolation_level=None, check_same_thread=False)
         self._thread = ThreadPoolExecutor(1)
+        self._abandoned = False  # the thread may still be at work for a caller that was cancelled
 
     def rows(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
         return self.sqlite.execute(sql, values).fetchall()
@@ -47,9 +49,13 @@ class _Connection:
     async def run(self, work: Callable[..., T], *arguments: object, aside: bool = False) -> T:
         """`aside` is in this connection's own thread."""
         try:
-            if aside:
-                return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
-            return work(*arguments)
+            if not (aside or self._abandoned):
+                return work(*arguments)
+            self._abandoned = False
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+        except asyncio.CancelledError:
+            self._abandoned = True
+            raise
         except sqlite3.IntegrityError as error:
             raise Conflict(str(error)) from error
         except sqlite3.Error as error:
@@ -69,6 +75,7 @@ class _Connection:
             await asyncio.sleep(RETRY_SECONDS)
 
     def close(self) -> None:
+        self.sqlite.interrupt()
         self._thread.shutdown()
         self.sqlite.close()
 
@@ -84,7 +91,8 @@ class Sqlite:
         )
         self._locked = False
         self._commit_seconds = deque([math.inf] * _TIMED_COMMITS, _TIMED_COMMITS)
-        self._read_until = 0.0
+        self._changes = 0  # rows written up to the last commit
+        self._read_until = self._write_until = 0.0
         self._reader.sqlite.set_progress_handler(lambda: perf_counter() > self._read_until, _STEPS_PER_LOOK)
 
     def now(self) -> int:
@@ -99,14 +107,17 @@ class Sqlite:
             return await self._slow_reader.run(self._slow_reader.rows, sql, values, aside=True)
 
     async def write(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
-        if self._locked:
-            return await self._writer.run(self._writer.rows, sql, values)
-        return await self._commit(sql, values)
+        if not self._locked:
+            return await self._commit(sql, values)
+        if perf_counter() > self._write_until:  # a long transaction shares the loop
+            await asyncio.sleep(0)
+            self._write_until = perf_counter() + STALL_SECONDS
+        return await self._writer.run(self._writer.rows, sql, values)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
         await self._writer.in_turn(self._writer.rows, "BEGIN IMMEDIATE")
-        self._locked = True
+        self._locked, self._write_until = True, perf_counter() + STALL_SECONDS
         try:
             yield
             await self._commit("COMMIT")
@@ -149,13 +160,16 @@ class Sqlite:
 
     async def _commit(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
         """Run a statement that waits for the disk."""
-        slow = sorted(self._commit_seconds)[_TIMED_COMMITS // 2] > QUICK_SECONDS
+        recent = sorted(self._commit_seconds)
+        slow = recent[_TIMED_COMMITS // 2] > QUICK_SECONDS or recent[-1] > STALL_SECONDS
         return await self._writer.in_turn(self._timed, sql, values, aside=slow)
 
     def _timed(self, sql: str, values: Sequence[object]) -> Sequence[Row]:
         began = perf_counter()
         rows = self._writer.rows(sql, values)
-        self._commit_seconds.append(perf_counter() - began)
+        if (changes := self._writer.sqlite.total_changes) != self._changes:  # or it never touched the disk
+            self._changes = changes
+            self._commit_seconds.append(perf_counter() - began)
         return rows
 
 

@@ -96,3 +96,19 @@ def test_a_failed_job_does_not_take_its_group_down(store):
         assert (await audit.verify(journal)).problem is None
 
     with_journal(store, work)
+
+
+def test_a_trickle_of_events_does_not_keep_a_group_open(store, monkeypatch):
+    monkeypatch.setattr("store.journal.GATHER_SECONDS", 0)
+
+    async def work(journal):
+        groups = []
+        journal.count = lambda events: groups.append(len(events))
+        first = journal.append(Event("proposed"))
+        for _ in range(50):
+            journal.note(Event("blocked"))
+            await asyncio.sleep(0)
+        await first
+        assert groups[0] < 5
+
+    with_journal(store, work)
