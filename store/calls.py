@@ -26,9 +26,12 @@ class CallLog:
         self._bytes = 0
 
     def add(self, seq: int, arguments: dict[str, Any], context: dict[str, Any]) -> None:
+        try:
+            given, known = _encode(arguments).decode(), _encode(context).decode()
+        except (UnicodeEncodeError, RecursionError):  # such as a path whose name on disk is not UTF-8
+            return
         if not self._values:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
-        given, known = _encode(arguments).decode(), _encode(context).decode()
         self._values += (self._journal.tenant, seq, self._journal.now(), given, known)
         self._bytes += len(given) + len(known)
         if len(self._values) == _BATCH * _WIDTH or self._bytes > _BATCH_BYTES:
