@@ -149,7 +149,7 @@ def test_a_large_policy_plans_quickly_and_keeps_only_related_rules():
     assert sizes == [1] * 1000 + [0] * 1000
 
 
-@pytest.mark.parametrize("padding", [0, 3000], ids=["short", "too long to be asked together"])
+@pytest.mark.parametrize("padding", [0, 4000], ids=["short", "too long to be asked together"])
 def test_any_one_of_many_conditions_decides(padding):
     rules = [{"effect": "deny", "when": f"input.n == {n} && tool != '{'x' * padding}' // why"} for n in range(120)]
     plan = plan_of(*rules, risk="read")
