@@ -98,7 +98,7 @@ class _Open:
 
     def wind(self, alarms: Alarms) -> None:
         """Start the timeout anew. While a person may be typing an answer, the silence is not the upstream's."""
-        if self.asking or self.seconds is None:
+        if self.asking or self.timed_out or self.seconds is None:
             alarms.clear(self.time_out)
         else:
             alarms.set(self.time_out, self.seconds)
@@ -148,13 +148,14 @@ class Peer:
         if method == "subscriptions/listen":
             self._listens.add(number)
         entry.wind(self._alarms)
+        cancellations = entry.task.cancelling()
         try:
             message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
             await self.transport.send(message, headers, fresh)
             reply = await entry.reply
         except asyncio.CancelledError:
             self._withdraw(number, method)
-            if entry.timed_out and entry.task.uncancel() == 0:
+            if entry.timed_out and entry.task.uncancel() <= cancellations:
                 raise Silent(f"it gave no answer in {seconds:g} s") from None
             raise
         finally:
