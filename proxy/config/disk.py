@@ -20,10 +20,13 @@ def places(path: str) -> list[str]:
     path = os.path.expanduser(path)
     if not path.startswith("/"):
         return []
-    found = []
-    for spelling in dict.fromkeys((path, normalise(path))):
-        *links, target = _names(spelling)
-        found += [target, *links]
+    found, plain = [], normalise(path)
+    for spelling in dict.fromkeys((path, plain)):
+        names = list(_names(spelling))
+        # After a loop of links, a server that resolves the path may end up at none of these names.
+        if len(names) > 1 or spelling != plain:
+            found.append(os.path.realpath(spelling))
+        found += names
     return list(dict.fromkeys(found))
 
 
@@ -37,7 +40,6 @@ def _names(path: str) -> Iterator[str]:
             path = os.path.join(parent, os.readlink(named))
         except OSError:
             return
-    yield os.path.realpath(path)
 
 
 class OwnFiles:

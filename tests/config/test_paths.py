@@ -1,7 +1,10 @@
+import os
+
 import pytest
 
 from policy_rules import Refusal
 from proxy.config import load
+from proxy.config.disk import places
 
 POLICY = """
 upstreams:
@@ -83,3 +86,8 @@ def test_a_remote_servers_paths_are_not_resolved_on_this_disk(work):
     assert verdict(work, f"{work}/link", "far.read") == "allow"
     assert verdict(work, "/srv/a/../.env/", "far.read") == "env"
     assert verdict(work, "~/x", "far.read") == "invalid_arguments"
+
+
+def test_a_loop_of_links_also_means_what_a_lenient_server_makes_of_it(work):
+    (work / "a/round").symlink_to("round/..")
+    assert places(str(work / "a/round"))[0] == os.path.realpath(work / "a/round")
