@@ -28,6 +28,7 @@ class LivePolicy:
         self._vet = vet
         self._source = f"{socket.gethostname()}:{config.path.resolve()}"
         self._read_at: object = None
+        self._rejected_at: object = None
         self._lock = asyncio.Lock()
 
     async def activate(self, config: Config) -> None:
@@ -67,9 +68,7 @@ class LivePolicy:
                     await asyncio.to_thread(self._check, config)
                 except ConfigError as error:
                     if self._stamp() == stamp:
-                        await self._journal.write(lambda tx: policies.reject(tx, loaded.hash if loaded else None))
-                        self._read_at, self.error = stamp, str(error)
-                        log.error(_NOT_LOADED, error)
+                        await self._reject(stamp, str(error), loaded.hash if loaded else None)
                     return
                 if self._stamp() != stamp:
                     return  # still being written, and half a file may be a valid, looser policy
@@ -85,6 +84,16 @@ class LivePolicy:
                 self.config = config
                 for listener in self.listeners:
                     listener(config)
+
+    async def _reject(self, stamp: object, why: str, policy_hash: str | None) -> None:
+        """If the store refuses the record, the fault is still told, once, and the file is read again later."""
+        try:
+            await self._journal.write(lambda tx: policies.reject(tx, policy_hash))
+            self._read_at = stamp
+        finally:
+            if (stamp, why) != (self._rejected_at, self.error):
+                log.error(_NOT_LOADED, why)
+            self._rejected_at, self.error = stamp, why
 
     def _check(self, config: Config) -> None:
         for key in ("store", "tenant", "listen"):

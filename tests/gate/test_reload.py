@@ -7,6 +7,7 @@ import pytest
 
 from tests.gate.steps import approve, approved, held, refusal, state, verdict
 from tests.support import free_port, wait_until
+from tests.support.stores import sql
 
 FINANCE = {"roles": ["finance"]}
 
@@ -90,6 +91,22 @@ def test_a_bad_file_leaves_the_old_policy_in_force_and_says_so(module_rig, proxy
     assert state(agent.resume(packet)) == "effect_succeeded"
     module_rig.config_path.write_bytes(good)
     wait_until(lambda: not mina.policy().get("error"))
+
+
+def test_a_bad_file_is_told_though_the_store_cannot_record_it_yet(module_rig, proxy, mina):
+    def rejections():
+        return sql(module_rig.store, "SELECT seq FROM events WHERE event = 'policy_rejected'")
+
+    good, before = module_rig.config_path.read_bytes(), len(rejections())
+    sql(module_rig.store, "ALTER TABLE policies RENAME COLUMN rejected TO away")
+    module_rig.write(json.dumps(module_rig.config | {"misspelt": {}}))
+    wait_until(lambda: "misspelt" in (mina.policy().get("error") or ""))
+
+    sql(module_rig.store, "ALTER TABLE policies RENAME COLUMN away TO rejected")
+    wait_until(lambda: len(rejections()) == before + 1)
+    module_rig.write(good.decode())
+    wait_until(lambda: not mina.policy().get("error"))
+    assert sum("misspelt" in line for line in proxy.stderr.splitlines()) == 1
 
 
 def test_a_reviewers_command_does_not_put_in_force_a_file_that_the_proxy_rejected(module_rig, agent, mina, order):
