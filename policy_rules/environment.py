@@ -95,7 +95,10 @@ def compile_source(source: str, *, condition: bool) -> tuple[cel.Expression, syn
     for node in tree.walk():
         if node.function_bytes and node.value in RENAMED and not any(map(_never_a_number, node.children)):
             node.function_bytes[:] = RENAMED[node.value].encode()
-    return environment().deserialize(bytes(serialized)), tree
+    try:
+        return environment().deserialize(bytes(serialized)), tree
+    except RuntimeError:
+        raise ExpressionError("this is nested too deeply; split it into several rules") from None
 
 
 def _never_a_number(node: syntax.Node) -> bool:

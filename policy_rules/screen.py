@@ -34,7 +34,7 @@ class Screen:
         return self._rest
 
     def _join(self, conditions: dict[CompiledRule, str]) -> None:
-        with suppress(ExpressionError, RuntimeError):  # together they are deeper than the evaluator takes
+        with suppress(ExpressionError):  # together they are deeper than the evaluator takes
             self._groups.append(_any(*conditions.values()))
             self._rest = [rule for rule in self._rest if rule not in conditions]
 

@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 
 from store.database import placeholders
-from store.journal import Journal
+from store.journal import Journal, Transaction
 
 LARGEST_BYTES = 2**16
 FLUSH_SECONDS = 0.25
-_BATCH = 500
+_BATCH = 512
+_STATEMENT_ROWS = (128, 32, 8, 2, 1)
 _BATCH_BYTES = 2**19
 _WIDTH = 5
 _encode = msgspec.json.Encoder().encode
@@ -40,7 +41,14 @@ class CallLog:
     def flush(self) -> None:
         values, self._values, self._bytes = self._values, [], 0
         if values:
-            rows = placeholders(len(values) // _WIDTH, _WIDTH)
-            sql = f"INSERT INTO calls (tenant, seq, at, arguments, context) VALUES {rows}"
-            written = self._journal.write(lambda tx: tx.rows(sql, *values))
+            written = self._journal.write(lambda tx: _insert(tx, values))
             written.add_done_callback(asyncio.Future.exception)  # the journal logs a failure
+
+
+async def _insert(tx: Transaction, values: list[object]) -> None:
+    """In statements of few sizes, since the database keeps each one that it has prepared, with its last values."""
+    while values:
+        rows = next(size for size in _STATEMENT_ROWS if size * _WIDTH <= len(values))
+        sql = f"INSERT INTO calls (tenant, seq, at, arguments, context) VALUES {placeholders(rows, _WIDTH)}"
+        await tx.rows(sql, *values[: rows * _WIDTH])
+        values = values[rows * _WIDTH :]

@@ -28,6 +28,7 @@ POLL_IDLE_SECONDS = 0.5
 SCRUB_WAIT_MS = 50
 LARGEST_REBUILT_BYTES = 16 * 2**20  # calls wait while a file is rebuilt
 _TIMED_COMMITS = 9
+_KEPT_STATEMENTS = 64  # each size of group is one, and a large one takes up half a megabyte
 _STEPS_PER_LOOK = 1000  # of a query, between its looks at the clock
 _SETTINGS = """PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON;
                PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY"""
@@ -39,7 +40,9 @@ class _NotNow(StoreError):
 
 class _Connection:
     def __init__(self, path: Path, busy_seconds: float = 0) -> None:
-        self.sqlite = sqlite3.connect(path, busy_seconds, isolation_level=None, check_same_thread=False)
+        self.sqlite = sqlite3.connect(
+            path, busy_seconds, isolation_level=None, check_same_thread=False, cached_statements=_KEPT_STATEMENTS
+        )
         self._thread = ThreadPoolExecutor(1)
         self._abandoned = False  # the thread may still be at work for a caller that was cancelled
 
