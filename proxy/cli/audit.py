@@ -4,26 +4,35 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from proxy.cli.common import BAD_INPUT, REFUSED, ConfigOption, JsonOption, fail, load_config, print_json, run, say
+from proxy.cli.common import (
+    BAD_INPUT,
+    REFUSED,
+    ConfigOption,
+    JsonOption,
+    fail,
+    load_config,
+    print_json,
+    read_store,
+    say,
+)
 from store import audit as chain
 from store import checkpoints
 from store import export as lines
 from store import verify as checking
 from store.audit import Head
-from store.journal import Journal, open_journal
+from store.journal import Journal
 from store.verify import Report
 
 if TYPE_CHECKING:
     from proxy.config import Config
 
-T = TypeVar("T")
 
 _HEAD = re.compile(r"([1-9][0-9]{0,18}):([0-9a-f]{64})")
 
@@ -119,16 +128,6 @@ checkpoints:
   key: {file.absolute()}
   public_key: {checkpoints.SigningKey(pem).public}
   file: checkpoints.jsonl  # best kept where the store's writers can only append""")
-
-
-def read_store(config: "Config", read: Callable[[Journal], Awaitable[T]]) -> T:
-    """Use a store that exists. Raises `Missing` rather than create one."""
-
-    async def opened() -> T:
-        async with open_journal(config.store, config.tenant, create=False) as journal:
-            return await read(journal)
-
-    return run(opened())
 
 
 def _with_configured(given: _Witnesses, config: "Config") -> _Witnesses:

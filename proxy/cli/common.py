@@ -1,8 +1,10 @@
-"""What every command shares: options, the configuration, output and exit codes."""
+"""What every command shares: options, the configuration, the store, output and exit codes."""
 
 import asyncio
+import json
+import shutil
 import sys
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
@@ -13,6 +15,7 @@ from proxy.text import visible
 
 if TYPE_CHECKING:
     from proxy.config import Config
+    from store.journal import Journal
 
 T = TypeVar("T")
 
@@ -47,15 +50,22 @@ def say(text: str = "") -> None:
     print(visible(text, keep="\n"), flush=True)
 
 
+def warn(text: str) -> None:
+    """As `say`, on standard error."""
+    print(visible(text, keep="\n"), file=sys.stderr)
+
+
+def width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns
+
+
 def print_json(value: object) -> None:
     """Print ASCII-only JSON, which is exact for a program and harmless in a terminal."""
-    import json
-
     print(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
 def fail(message: str, code: int = REFUSED) -> NoReturn:
-    print(visible(message, keep="\n"), file=sys.stderr)
+    warn(message)
     raise typer.Exit(code)
 
 
@@ -65,3 +75,14 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T:
     import uvloop
 
     return uvloop.run(coroutine)
+
+
+def read_store(config: "Config", read: "Callable[[Journal], Awaitable[T]]") -> T:
+    """Use a store that exists. Raises `Missing` rather than create one."""
+    from store.journal import open_journal
+
+    async def opened() -> T:
+        async with open_journal(config.store, config.tenant, create=False) as journal:
+            return await read(journal)
+
+    return run(opened())

@@ -15,7 +15,7 @@ def demo(
 ) -> None:
     """Play the Beacon scenario on a throwaway store, then leave packets for you to review."""
     if problem := run(_demo(stay=not report)):
-        fail(problem, 1)
+        fail(problem)
 
 
 async def _demo(*, stay: bool) -> str | None:

@@ -4,10 +4,18 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli.audit import read_store
-from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, say
-from proxy.cli.pins import SHORTEST_PREFIX
-from proxy.cli.review import signed_in, width
+from proxy.cli.common import (
+    BAD_INPUT,
+    ConfigOption,
+    JsonOption,
+    fail,
+    load_config,
+    print_json,
+    read_store,
+    say,
+    width,
+)
+from proxy.cli.reviewer import SHORTEST_PREFIX, refused, signed_in
 from proxy.review import granting
 from proxy.review.actions import Rejection
 from proxy.review.terminal import draw_grants
@@ -43,5 +51,5 @@ def revoke(
         fail(f"{grant} is the start of more than one id: {', '.join(ids)}", BAD_INPUT)
     outcome = read_store(loaded, lambda journal: granting.revoke(journal, reviewer, ids[0] if ids else grant))
     if isinstance(outcome, Rejection):
-        fail(f"Refused ({outcome.reason}): {outcome.message} `second-key grants` lists those that are.")
+        fail(f"{refused(outcome)} `second-key grants` lists those that are.")
     say(f"{outcome.id} is revoked. Its calls need a review again.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
 
 import typer
 
-from proxy.cli.common import BAD_INPUT, ConfigOption, fail, print_json, run, say
+from proxy.cli.common import BAD_INPUT, REFUSED, ConfigOption, fail, print_json, run, say
 from proxy.setup.errors import SetupError
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def _announce(found: "Found", source: Path | None, config: Path) -> None:
         say(note)
     if not found.servers:
         say("There is no server to put behind the proxy, so nothing was changed.")
-        raise typer.Exit(0 if found.proxies else 1)
+        raise typer.Exit(0 if found.proxies else REFUSED)
     if config.exists() and any(str(config) in it or "--config" not in it for it in found.proxies):
         fail(
             f"{config} is in use by that file, and replacing it would lose its servers. Add the new ones under "

@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli.common import BAD_INPUT, REFUSED
-from proxy.text import visible
+from proxy.cli.common import BAD_INPUT, REFUSED, warn
 from store.database import StoreError
 
 # Each command is the function, or the Typer group, of its name in its module.
@@ -19,13 +18,13 @@ MODULES = {
     "token": "token",
     "stdio": "run",
     "serve": "run",
-    "check": "policy",
+    "check": "check",
     "explain": "explain",
     "pending": "review",
     "show": "review",
     "approve": "review",
     "deny": "review",
-    "review": "console",
+    "review": "review",
     "grants": "grants",
     "pins": "pins",
     "notify": "notify",
@@ -67,7 +66,7 @@ def main() -> None:
 
         if not isinstance(error, ConfigError | StoreError):
             raise
-        print(visible(str(error), keep="\n"), file=sys.stderr)
+        warn(str(error))
         sys.exit(BAD_INPUT if isinstance(error, ConfigError) else REFUSED)
 
 

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proxy.cli.audit import read_store
-from proxy.cli.common import BAD_INPUT, REFUSED, ConfigOption, fail, load_config, say
-from proxy.cli.review import signed_in
+from proxy.cli.common import BAD_INPUT, REFUSED, ConfigOption, fail, load_config, read_store, say
+from proxy.cli.reviewer import TOKEN_VARIABLE, signed_in
 from proxy.review.actions import Rejection, Switch
 from proxy.review.identity import reviewer_for
 from proxy.review.pausing import switch
@@ -29,7 +28,7 @@ def pause(
     """Stop all calls but reads, on every host. Approved packets wait."""
     loaded = _enough_to_pause(config)
     # In an emergency nobody should have to look for a token, and stopping is always safe.
-    token = os.environ.get("SECOND_KEY_TOKEN", "").strip()
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
     actor = (token and reviewer_for(loaded, token)) or f"os:{_user()}"
     _switch(loaded, actor, Switch(agent, upstream, note), paused=True)
 

@@ -6,9 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import replace
 
-from proxy.cli.audit import read_store
-from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, say
-from proxy.cli.review import signed_in, width
+from proxy.cli.common import (
+    BAD_INPUT,
+    ConfigOption,
+    JsonOption,
+    fail,
+    load_config,
+    print_json,
+    read_store,
+    say,
+    warn,
+    width,
+)
+from proxy.cli.reviewer import SHORTEST_PREFIX, refused, signed_in
 from proxy.review import pinning
 from proxy.review.actions import Rejection
 from proxy.review.pinning import PinCard, PinListing, Verdict
@@ -20,7 +30,6 @@ if TYPE_CHECKING:
 
 pins = typer.Typer()
 
-SHORTEST_PREFIX = 4
 Which = Annotated[
     str | None, typer.Argument(metavar="[TOOL|HASH]", help="A tool's key, or its definition's hash or the start of it.")
 ]
@@ -73,7 +82,7 @@ def accept(
             f"That names more than one definition. Give a hash, and --upstream:\n{draw_pins(cards, width())}", BAD_INPUT
         )
     reviewer = signed_in(loaded)
-    print(_drawn(cards), file=sys.stderr)
+    warn(_drawn(cards))
     # Only a whole hash says which text was read: the tool may have changed again since `pins show`.
     if not yes and which != cards[0].hash:
         if not sys.stdin.isatty():
@@ -122,4 +131,4 @@ def _decide(config: "Config", reviewer: str, cards: list[PinCard], verdict: Verd
         return None
 
     if refusal := read_store(config, decide):
-        fail(f"Refused ({refusal.reason}): {refusal.message}")
+        fail(refused(refusal))

@@ -5,7 +5,7 @@ from typing import Any
 from proxy.cli.common import say
 from proxy.cli.keyboard import ask
 from proxy.cli.patches import parse_assignment, parse_duration, parse_patch
-from proxy.cli.review import granted
+from proxy.cli.reviewer import granted
 from proxy.review import limits
 from proxy.review.actions import Action, Allow, Approve, Cancel, Deny, Resolve
 from proxy.review.card import Card

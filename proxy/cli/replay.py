@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from proxy.cli.audit import read_store
-from proxy.cli.common import REFUSED, ConfigOption, JsonOption, load_config, print_json, say
+from proxy.cli.common import REFUSED, ConfigOption, JsonOption, load_config, print_json, read_store, say
 from proxy.cli.since import SinceOption, start_of
 from proxy.insight.changes import Change, Report, total
 from proxy.text import visible

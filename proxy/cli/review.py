@@ -1,26 +1,34 @@
-"""`second-key pending`, `show`, `approve` and `deny`. They work on the store, so no proxy need be running."""
+"""`pending`, `show`, `approve`, `deny` and `review`. They work on the store, so no proxy need be running."""
 
-import os
 import re
-import shutil
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
 
-from proxy.cli.audit import read_store
-from proxy.cli.common import BAD_INPUT, ConfigOption, JsonOption, fail, load_config, print_json, run, say
+from proxy.cli.common import (
+    BAD_INPUT,
+    ConfigOption,
+    JsonOption,
+    fail,
+    load_config,
+    print_json,
+    read_store,
+    run,
+    say,
+    warn,
+    width,
+)
 from proxy.cli.patches import parse_assignment, parse_duration, parse_patch
+from proxy.cli.reviewer import SHORTEST_PREFIX, granted, read_token, refused, signed_in
 from proxy.review import limits, pausing, pinning
 from proxy.review.actions import Allow, Approve, Deny, Rejection
-from proxy.review.background import extent
 from proxy.review.card import Card, read_card
-from proxy.review.identity import reviewer_for
 from proxy.review.listing import Brief, listing
-from proxy.review.terminal import draw, draw_list, draw_offer, draw_pauses, pins_hint, standing
+from proxy.review.terminal import draw, draw_list, draw_pauses, pins_hint, standing
 from proxy.text import visible
-from store import queries
+from store import audit, queries
 from store.database import Missing
 from store.journal import Journal
 from store.states import State
@@ -29,7 +37,7 @@ if TYPE_CHECKING:
     from proxy.config import Config
 
 PAGE = 500
-_PREFIX = re.compile(r"(?:pkt_)?([0-9a-f]{4,24})")
+_PREFIX = re.compile(rf"(?:pkt_)?([0-9a-f]{{{SHORTEST_PREFIX},24}})")
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A packet's id, or its first 4 or more hex digits.")]
 
@@ -41,9 +49,9 @@ def pending(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     try:
         found = read_store(loaded, _all_pending)
         for notice in read_store(loaded, lambda journal: _notices(journal, loaded)):
-            print(notice, file=sys.stderr)
+            warn(notice)
     except Missing as missing:
-        print(visible(str(missing)), file=sys.stderr)
+        warn(visible(str(missing)))
     if as_json:
         print_json({"packets": found})
     else:
@@ -107,6 +115,19 @@ def deny(
     _decide(loaded, signed_in(loaded), card, Deny(note))
 
 
+def review(config: ConfigOption = None) -> None:
+    """Go through the cards in this terminal, and wait for new ones. Asks for your reviewer's token once."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        fail("`review` needs a terminal. In a script, use `pending`, `show`, `approve` and `deny`.", BAD_INPUT)
+    loaded = load_config(config)
+    read_store(loaded, audit.head)  # the desk would create a store that is missing
+    token = read_token()
+    reviewer = signed_in(loaded, token)
+    from proxy.cli.sitting import sit  # only now, since its desk loads the transports
+
+    sit(loaded, token, reviewer)
+
+
 async def _all_pending(journal: Journal) -> list[Brief]:
     found: list[Brief] = []
     cursor = None
@@ -137,25 +158,6 @@ def _card(config: "Config", given: str) -> Card:
     return card
 
 
-def signed_in(config: "Config", token: str | None = None) -> str:
-    token = read_token() if token is None else token
-    return reviewer_for(config, token) or fail("That token is not a reviewer's (unauthenticated).")
-
-
-def read_token() -> str:
-    token = os.environ.get("SECOND_KEY_TOKEN", "")
-    if not token and not sys.stdin.isatty():
-        fail("Deciding takes a reviewer's token: set SECOND_KEY_TOKEN, or run this in a terminal.")
-    token = token or typer.prompt("Reviewer's token", hide_input=True, err=True)
-    return token.strip()
-
-
-def granted(card: Card, grant: Allow, tense: str) -> str:
-    assert card.grant is not None
-    lasting = extent(grant.seconds or card.grant.max, grant.count)
-    return draw_offer(card, f"These calls {tense} sent with no review, under your name, {lasting}", width())
-
-
 def _grant(card: Card, time: str | None, count: int | None) -> Allow | None:
     if time is None and count is None:
         return None
@@ -170,11 +172,11 @@ def _grant(card: Card, time: str | None, count: int | None) -> Allow | None:
 
 def _confirm(card: Card, edit: list[dict[str, Any]], grant: Allow | None, reviewer: str) -> None:
     # Beside the question, so that redirecting the output cannot separate the two.
-    print(draw(card, width()), file=sys.stderr)
+    warn(draw(card, width()))
     for operation in edit:
-        print("Your edit  " + visible(msgspec.json.encode(operation).decode()), file=sys.stderr)
+        warn("Your edit  " + visible(msgspec.json.encode(operation).decode()))
     if grant:
-        print("\n" + granted(card, grant, "would be"), file=sys.stderr)
+        warn("\n" + granted(card, grant, "would be"))
     if not typer.confirm(
         visible(f"Approve {card.tool}{' as edited' * bool(edit)}{' and like calls' * bool(grant)}, as {reviewer}?"),
         err=True,
@@ -193,7 +195,7 @@ def _decide(config: "Config", reviewer: str, card: Card, decision: Approve | Den
 
     after = run(decide())
     if isinstance(after, Rejection):
-        fail(visible(f"Refused ({after.reason}): {after.message}"))
+        fail(refused(after))
     assert after is not None
     if after.id != card.id:
         say(f"{card.id} is superseded by your edit.")
@@ -216,7 +218,3 @@ def _check_text(*options: str | None) -> None:
         "".join(option or "" for option in options).encode()
     except UnicodeEncodeError:
         fail("An option is not valid UTF-8.", BAD_INPUT)
-
-
-def width() -> int:
-    return shutil.get_terminal_size((100, 24)).columns

@@ -52,11 +52,8 @@ def stdio(
     if agent is None and len(agents) == 1:
         agent = agents[0]
     if agent not in agents:
-        choice = f"pass --agent with one of: {', '.join(agents)}" if agents else "add one under `agents`"
-        fail(
-            f"{config.path}: " + (f'there is no agent "{agent}"' if agent else "no agent is chosen") + f"; {choice}",
-            BAD_INPUT,
-        )
+        cause = f'there is no agent "{agent}"' if agent else "no agent is chosen"
+        fail(f"{config.path}: {cause}; pass --agent with one of: {', '.join(agents)}", BAD_INPUT)
     folder = workspace_of(workspace)
     watch = _watch(config, folder, trace)
     with logging_to_stderr(log_format, watch.redactor):

@@ -1,14 +1,12 @@
 """One reviewer's sitting at a terminal. It blocks on the keyboard, while the desk runs in another thread."""
 
-import shutil
-
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from proxy.cli import keyboard
 from proxy.cli.agenda import Item, agenda, choices
-from proxy.cli.common import fail, say
+from proxy.cli.common import fail, say, width
 from proxy.cli.questions import action_for
-from proxy.cli.review import granted
+from proxy.cli.reviewer import granted, refused
 from proxy.config import Config
 from proxy.review import pausing, pinning
 from proxy.review.actions import Action, Approve, Rejection
@@ -58,7 +56,7 @@ class _Sitting:
     def _tell_news(self) -> bool:
         """Of pauses and changed tools, which are not packets. False if there is none."""
         news = []
-        pauses = draw_pauses(pausing.listed(self._journal.pauses), _width())
+        pauses = draw_pauses(pausing.listed(self._journal.pauses), width())
         if pauses != self._pauses:
             news.append(pauses or "Nothing is paused any more.")
         changed = len(self._call(pinning.waiting, self._journal, self._desk.live.config))
@@ -121,14 +119,14 @@ class _Sitting:
             offered["g"] = "grant"
         keys = (*offered.values(), *["pins"] * bool(self._changed), "skip", "list", "quit")
         menu = " ".join(f"[{it[0]}]{it[1:]}" for it in keys)
-        say("\n\n" + f"== {self._number(card.id)} ".ljust(_width(), "="))
-        say(draw(card, _width()))
-        say(draw_reminder(card, _width()))
+        say("\n\n" + f"== {self._number(card.id)} ".ljust(width(), "="))
+        say(draw(card, width()))
+        say(draw_reminder(card, width()))
         keyboard.discard_type_ahead()
         # The card stays, even if someone else decides it: a key meant for it must not land on the next one.
         while (answer := keyboard.ask(f"{menu}:").lower()) not in ("s", "skip"):
             if choice := answer if answer in offered.values() else offered.get(answer):
-                if (action := action_for(choice, card, _width())) and self._decide(card, action):
+                if (action := action_for(choice, card, width())) and self._decide(card, action):
                     return None
             elif (chosen := self._navigate(answer)) or answer in _PINS:
                 return chosen or card.id  # drawn anew, or its menu would stand under a tool's diff
@@ -140,7 +138,7 @@ class _Sitting:
         self._check_token()
         outcome = self._call(self._desk.decide, self._reviewer, card.id, action)
         if isinstance(outcome, Rejection):
-            say(visible(f"Refused ({outcome.reason}): {outcome.message}"))
+            say(refused(outcome))
             return self._call(packets.reread, self._journal, card.id).state is not card.state
         after = self._call(read_card, self._journal, self._desk.live.config, outcome.id)
         assert after is not None
@@ -161,8 +159,8 @@ class _Sitting:
         keyboard.discard_type_ahead()
 
     def _present_pin(self, pin: pinning.PinCard) -> None:
-        say("\n\n" + "=" * _width())
-        say(draw_pin(pin, _width()))
+        say("\n\n" + "=" * width())
+        say(draw_pin(pin, width()))
         keyboard.discard_type_ahead()
         while (answer := keyboard.ask("[a]ccept [k]eep blocked [s]kip [q]uit:").lower()) not in ("s", "skip"):
             if answer in ("q", "quit"):
@@ -170,7 +168,7 @@ class _Sitting:
             if verdict := _VERDICTS.get(answer):
                 self._check_token()
                 refusal = self._call(pinning.decide, self._journal, self._reviewer, pin.upstream, pin.hash, verdict)
-                say(visible(f"Refused ({refusal.reason}): {refusal.message}") if refusal else f"It is {verdict}.")
+                say(refused(refusal) if refusal else f"It is {verdict}.")
                 return
 
     def _navigate(self, answer: str) -> str | None:
@@ -190,13 +188,9 @@ class _Sitting:
     def _list(self, items: list[Item], total: int) -> None:
         found = self._call(briefs, self._journal, [it.packet for it in items], self._journal.now())
         rows = [(self._number(brief.id), brief, it.needs_me) for it, brief in zip(items, found, strict=True)]
-        say("\n" + (draw_numbered(rows, _width()) or "No packet is open."))
+        say("\n" + (draw_numbered(rows, width()) or "No packet is open."))
         if total > len(items):
             say(f"And {total - len(items)} more.")
 
     def _number(self, packet_id: str) -> str:
         return f"#{self._numbers.setdefault(packet_id, len(self._numbers) + 1)}"
-
-
-def _width() -> int:
-    return shutil.get_terminal_size((100, 24)).columns

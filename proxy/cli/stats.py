@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from proxy.cli.audit import read_store
-from proxy.cli.common import ConfigOption, JsonOption, load_config, print_json, say
+from proxy.cli.common import ConfigOption, JsonOption, load_config, print_json, read_store, say
 from proxy.cli.since import SinceOption, start_of
 from proxy.insight.figures import HASTY_SECONDS, Figures, Reviewer, Stats, roughly, share
 from proxy.text import visible

@@ -7,7 +7,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from proxy.cli.console import review
+from proxy.cli.review import review
 from tests.support import status, wait_until
 from tests.support.waiting import PATIENCE
 

@@ -7,8 +7,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from proxy.cli.check import check
 from proxy.cli.explain import explain
-from proxy.cli.policy import check
 
 BEACON = (Path(__file__).parents[2] / "config.yaml").read_text()
 PROPOSE = "ads.propose_budget_change"

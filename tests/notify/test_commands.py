@@ -7,8 +7,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from proxy.cli.check import check
 from proxy.cli.notify import notify
-from proxy.cli.policy import check
 from proxy.config import ConfigError, load
 from proxy.gate.running import Placement, open_proxy
 from tests.notify.receivers import SECRET
