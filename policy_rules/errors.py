@@ -15,6 +15,10 @@ class Problem:
     message: str
     warning: bool = False
 
+    @property
+    def level(self) -> str:
+        return "warning" if self.warning else "error"
+
 
 class PolicyError(Exception):
     """The author's fault: the policy cannot be used."""

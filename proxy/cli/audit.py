@@ -131,7 +131,7 @@ checkpoints:
 
 
 def _with_configured(given: _Witnesses, config: "Config") -> _Witnesses:
-    from proxy.config.upstream import from_folder
+    from proxy.config.variables import from_folder
 
     if (entry := config.checkpoints) is None:
         return given

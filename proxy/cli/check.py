@@ -47,13 +47,13 @@ def check(
     failures = sum(not problem.warning for problem in problems)
     if as_json:
         findings = [
-            {"file": str(loaded.path), "line": document.line(it.path), "level": _level(it), "message": it.message}
+            {"file": str(loaded.path), "line": document.line(it.path), "level": it.level, "message": it.message}
             for it in problems
         ]
         print_json({"ok": not failures, "findings": findings})
     else:
         for problem in problems:
-            say(f"{document.locate(problem.path)}: {_level(problem)}: {' '.join(problem.message.splitlines())}")
+            say(f"{document.locate(problem.path)}: {problem.level}: {' '.join(problem.message.splitlines())}")
         spec, tools = loaded.policy.spec, sum(len(found or ()) for found in listings.values())
         against = "offline" if offline else f"against {_count(tools, 'tool')}"
         say(
@@ -89,10 +89,6 @@ def _listings(
         else:
             listings[name] = found
     return listings, problems
-
-
-def _level(problem: Problem) -> str:
-    return "warning" if problem.warning else "error"
 
 
 def _count(number: int, noun: str) -> str:

@@ -238,10 +238,10 @@ def _config_flag(config: Path) -> str:
 
 
 def _hand_over(draft: "Draft", config: "Config", token: str | None) -> None:
-    from proxy.gate.running import local_url
+    from proxy.config import local_url
 
     for problem in config.lint({it.name: it.tools for it in draft.servers}):
-        say(f"{config.document.locate(problem.path)}: {'warning' if problem.warning else 'error'}: {problem.message}")
+        say(f"{config.document.locate(problem.path)}: {problem.level}: {problem.message}")
     say(f"\nReview page, while the client runs: {local_url(config.listen)}")
     say(f"Or, in a terminal: second-key review{_config_flag(draft.config)}")
     if token:

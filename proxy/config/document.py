@@ -1,7 +1,8 @@
 """A YAML file as plain JSON values, with the line of every key."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from policy_rules import KeyPath, Problem
+from policy_rules import KeyPath, PolicyError, Problem
 
 _TAG = "tag:yaml.org,2002:"
+_TEXTS = ("str", "timestamp", "value")
+_SCALARS = (*_TEXTS, "null", "bool", "int", "float")
 _DEEPEST = 64
 _MOST_VALUES = 500_000
 
@@ -51,6 +54,14 @@ class Document:
         lines = (f"{self.locate(problem.path)}: {' '.join(problem.message.splitlines())}" for problem in ordered)
         return "\n".join(dict.fromkeys(lines))
 
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Turn a PolicyError into the ConfigError that gives each problem's line."""
+        try:
+            yield
+        except PolicyError as error:
+            raise ConfigError(self.report(error.problems)) from None
+
     def _error(self, line: int, message: str) -> ConfigError:
         return ConfigError(f"{self._name}:{line}: {message}")
 
@@ -88,19 +99,11 @@ class Document:
             return mapping
         if isinstance(node, SequenceNode) and kind == "seq":
             return [self._value(item, (*path, index)) for index, item in enumerate(node.value)]
-        if not isinstance(node, ScalarNode) or kind not in (
-            "str",
-            "timestamp",
-            "value",
-            "null",
-            "bool",
-            "int",
-            "float",
-        ):
+        if not isinstance(node, ScalarNode) or kind not in _SCALARS:
             raise self._error(line, f'YAML reads "{node.tag}" as a tag; put the whole value in quotes')
         if kind == "null":
             return None
-        if kind in ("str", "timestamp", "value") or _is_text(path):
+        if kind in _TEXTS or _is_text(path):
             return str(node.value)
         try:
             scalar = self._yaml.constructor.construct_object(node)

@@ -10,6 +10,7 @@ from platformdirs import user_config_path
 from policy_rules import Plan, Policy, PolicyError, Problem, Refusal, Scope
 from policy_rules.compiled import digest
 from policy_rules.lint import Listings, lint
+from policy_rules.scope import lexical
 from policy_rules.selftest import failed_tests
 from proxy.config.disk import OwnFiles, places
 from proxy.config.document import ConfigError, Document
@@ -18,7 +19,8 @@ from proxy.config.preset import is_noise, preset_entries
 from proxy.config.settings import DEFAULT_STORE, Settings, parse_listen, read_settings
 from proxy.config.signing import Signing, resolve_signing
 from proxy.config.targets import TargetSpec, resolve_target
-from proxy.config.upstream import UpstreamSpec, expand, from_folder, resolve_upstream
+from proxy.config.upstream import UpstreamSpec, resolve_upstream
+from proxy.config.variables import expand, from_folder
 from store.database import is_postgres
 
 # Processes that share a policy may differ in these.
@@ -43,10 +45,8 @@ def find_config(option: Path | None) -> Path:
 def load(path: Path) -> "Config":
     """Raises ConfigError."""
     document = Document(path)
-    try:
+    with document.reporting():
         config = Config(path.absolute(), document, read_settings(document.data))
-    except PolicyError as error:
-        raise ConfigError(document.report(error.problems)) from None
     if failures := list(failed_tests(config.policy, config.unpinned)):
         raise PolicyTestError(config, failures)
     return config
@@ -83,10 +83,8 @@ class Config:
     def upstream(self, name: str, workspace: str) -> UpstreamSpec:
         """Raises ConfigError if a variable is not set."""
         if (name, workspace) not in self._resolved:
-            try:
+            with self.document.reporting():
                 spec = resolve_upstream(name, self._upstreams[name], self.path.parent, workspace, self.logins)
-            except PolicyError as error:
-                raise ConfigError(self.document.report(error.problems)) from None
             self._resolved[name, workspace] = spec
         return self._resolved[name, workspace]
 
@@ -97,10 +95,8 @@ class Config:
 
     def provider(self) -> Oidc | None:
         """`oidc` with its variables filled in, for a process that serves. Raises ConfigError if it cannot be used."""
-        try:
+        with self.document.reporting():
             return self._provider
-        except PolicyError as error:
-            raise ConfigError(self.document.report(error.problems)) from None
 
     def provider_problems(self) -> list[Problem]:
         try:
@@ -129,18 +125,14 @@ class Config:
 
     def signing(self) -> Signing | Problem | None:
         """For a process that signs checkpoints. Raises ConfigError if the key or the webhook cannot be used."""
-        try:
+        with self.document.reporting():
             return resolve_signing(self.checkpoints, self.path.parent) if self.checkpoints else None
-        except PolicyError as error:
-            raise ConfigError(self.document.report(error.problems)) from None
 
     def scope(self, plan: Plan, arguments: dict[str, Any], workspace: str) -> Scope | Refusal:
         if not plan.entry.paths:
             return plan.scope(arguments, workspace)
         upstream = self._upstreams.get(plan.tool.partition(".")[0])
-        scope = (
-            plan.scope(arguments, workspace) if upstream and upstream.url else plan.scope(arguments, workspace, places)
-        )
+        scope = plan.scope(arguments, workspace, lexical if upstream and upstream.url else places)
         if isinstance(scope, Refusal):
             return scope
         # A server behind a URL may well be on this machine, so its paths are checked too.

@@ -12,6 +12,7 @@ from policy_rules.compiled import digest
 from policy_rules.errors import suggest
 from policy_rules.fields import Duration, Key, OneOrMany, Section, Text
 from policy_rules.people import People
+from proxy.config.variables import expand
 
 
 def _scope(text: str) -> str:
@@ -101,8 +102,6 @@ def misfits(oidc: Oidc, spec: PolicySpec, public_url: str | None) -> Iterator[Pr
 
 def resolve_oidc(oidc: Oidc, public_url: str) -> Oidc:
     """With variables and the audience filled in. Raises PolicyError."""
-    from proxy.config.upstream import expand  # which imports the settings, and so this module
-
     problems: list[Problem] = []
 
     def filled(section: Section, at: KeyPath, *keys: str) -> dict[str, object]:

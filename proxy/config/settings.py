@@ -35,6 +35,13 @@ def parse_listen(text: str) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
+def local_url(listen: tuple[str, int]) -> str:
+    """Where this machine reaches a proxy that is bound to `listen`."""
+    host, port = listen
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def check_http_url(text: str) -> str:
     """Raises ValueError, without quoting the URL, which may hold a secret."""
     try:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from policy_rules import PolicyError, Problem
 from proxy.config.operations import Checkpoints
 from proxy.config.targets import WebhookSpec, resolve_webhook
-from proxy.config.upstream import from_folder
+from proxy.config.variables import from_folder
 from store.checkpoints import SigningKey
 
 _AT = ("checkpoints",)

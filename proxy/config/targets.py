@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from policy_rules import KeyPath, Problem
 from proxy.config.notify import Notify
 from proxy.config.settings import check_http_url
-from proxy.config.upstream import expand
+from proxy.config.variables import expand
 
 SHORTEST_KEY = 24
 _NO_APPRISE = 'Apprise is not installed; install Second Key with its "notify" extra, as second-key[notify]'

@@ -1,16 +1,14 @@
 """An upstream's settings with their variables filled in."""
 
-import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from policy_rules import KeyPath, PolicyError, Problem
+from policy_rules import PolicyError, Problem
 from proxy.config.settings import OAuth, Upstream, check_http_url
-
-_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-((?:(?!\$\{)[^}])*))?\})?")
+from proxy.config.variables import expand, from_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,36 +35,6 @@ class UpstreamSpec:
     prefix: str | None = None
     relay: tuple[Literal["sampling", "roots"], ...] = ()
     oauth: OAuthSpec | None = None  # set wherever a login could be used
-
-
-def expand(text: str, path: KeyPath, workspace: str | None, problems: list[Problem]) -> str:
-    """Fill in `${VAR}`, `${VAR:-default}` and `${workspace}`, adding to `problems`. `$${` is a literal `${`."""
-
-    def value_of(match: re.Match[str]) -> str:
-        name, default = match.groups()
-        if match[0] == "$${":
-            return "${"
-        if name is None:
-            message = 'cannot read this "${"; write ${VAR} or ${VAR:-default}, or $${ for the characters themselves'
-        elif name == "workspace":
-            if workspace is not None:
-                return workspace
-            message = "${workspace} differs between processes that must share this; write a fixed path"
-        elif default is not None:
-            return os.environ.get(name) or default
-        elif name in os.environ:
-            return os.environ[name]
-        else:
-            message = f"the variable {name} is not set; export it, or write ${{{name}:-default}}"
-        problems.append(Problem(path, message))
-        return match[0]
-
-    return _REFERENCE.sub(value_of, text)
-
-
-def from_folder(folder: Path, text: str) -> str:
-    # Links are kept: a virtual environment's python works only under its own name.
-    return str(folder / os.path.expanduser(text))  # noqa: PTH111  (Path.expanduser raises on an unknown user)
 
 
 def resolve_upstream(name: str, upstream: Upstream, folder: Path, workspace: str, logins: str) -> UpstreamSpec:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from proxy.config import Config
+from proxy.config import Config, local_url
 from proxy.gate import approval_tools
 from proxy.gate.admit import Gate
 from proxy.gate.call import Parts
@@ -86,9 +86,3 @@ async def open_proxy(config: Config, placement: Placement, tracing: "Tracing | N
         finally:
             gate.calls.flush()
             await sender.drain()
-
-
-def local_url(listen: tuple[str, int]) -> str:
-    host, port = listen
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -17,7 +17,7 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from proxy.gate.running import local_url
+from proxy.config import local_url
 from proxy.review import api, door
 from proxy.review.decisions import Desk
 from proxy.review.lazy_pages import LazyPages

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from proxy.config.preset import Preset
-from proxy.config.upstream import from_folder
+from proxy.config.variables import from_folder
 from proxy.setup.servers import Server, filled, from_template
 
 _ELSEWHERE = ("docker", "podman", "ssh", "wsl")

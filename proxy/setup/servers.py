@@ -13,7 +13,8 @@ from policy_rules import PolicyError, Problem
 from policy_rules.errors import dotted
 from proxy.config import UpstreamSpec
 from proxy.config.settings import Upstream
-from proxy.config.upstream import expand, from_folder, resolve_upstream
+from proxy.config.upstream import resolve_upstream
+from proxy.config.variables import expand, from_folder
 from proxy.setup.client_file import Section
 from proxy.setup.clients import Client
 from proxy.setup.variables import Variables, literal

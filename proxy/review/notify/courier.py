@@ -7,10 +7,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from proxy.config import Config
+from proxy.config import Config, local_url
 from proxy.config.targets import TargetSpec
 from proxy.gate.call import Parts
-from proxy.gate.running import local_url
 from proxy.review.notify.channel import Channel, open_channel
 from proxy.review.notify.routing import message_for
 from store import outbox
