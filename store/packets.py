@@ -7,7 +7,7 @@ import msgspec
 
 from store import payloads
 from store.audit import Event
-from store.canonical import canonical, canonical_arguments, sha256
+from store.canonical import call_key, canonical, canonical_arguments, sha256
 from store.database import Reader, Row, placeholders
 from store.journal import Transaction
 from store.payloads import Payload
@@ -48,6 +48,10 @@ class Packet(msgspec.Struct, frozen=True, array_like=True):
     lease_until: int | None = None
     collected_at: int | None = None
     purged_at: int | None = None  # when its payloads were removed
+
+    def call_key_with(self, arguments: dict[str, Any]) -> str:
+        """The call key that this call would have with other arguments."""
+        return call_key(self.tenant, self.agent, self.tool, arguments, self.unordered, self.holder)
 
     def event(self, name: str, detail: dict[str, Any], actor: str | None = None, *, acts: bool = False) -> Event:
         """An event about this packet. `acts` marks it as the agent's own doing."""
@@ -168,10 +172,9 @@ async def renew(tx: Transaction, packet: Packet) -> bool:
     return bool(await tx.rows(sql, tx.now + LEASE_MS, packet.id, packet.claim))
 
 
-async def collect(tx: Transaction, packet: Packet) -> bool:
-    """Note that the agent has been given the ending. False if it had been before."""
-    sql = "UPDATE packets SET collected_at = ? WHERE id = ? AND collected_at IS NULL RETURNING id"
-    return bool(await tx.rows(sql, tx.now, packet.id))
+async def collect(tx: Transaction, packet: Packet) -> None:
+    """Note when the agent was first given the ending."""
+    await tx.rows("UPDATE packets SET collected_at = ? WHERE id = ? AND collected_at IS NULL", tx.now, packet.id)
 
 
 def from_row(row: Row) -> Packet:

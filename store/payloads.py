@@ -29,6 +29,11 @@ async def of(reader: Reader, packet: str) -> Payload:
     return Payload(*(bodies.get(kind, {}) for kind in _KINDS))
 
 
+async def context(reader: Reader, packet: str) -> dict[str, Any]:
+    """That part alone, since the arguments can be megabytes. Empty once it is purged."""
+    return await part(reader, packet, "context") or {}
+
+
 async def result(reader: Reader, packet: str) -> dict[str, Any] | None:
     """The JSON-RPC reply that settled the packet: an object with `result` or `error`."""
     return await part(reader, packet, RESULT)

@@ -50,6 +50,7 @@ async def states(reader: Reader, upstream: str) -> dict[tuple[str, str], PinStat
 
 
 async def pin(tx: Transaction, upstream: str, sightings: Sequence[Sighting], *, first: bool) -> None:
+    """At `first` sight a nameless row goes in too, so that an upstream with no tools yet counts as seen."""
     await _insert(tx, upstream, [Sighting("", "", {}), *sightings] if first else sightings, "accepted")
     tx.record(Event("tools_pinned", detail={"upstream": upstream, "tools": {it.tool: it.hash for it in sightings}}))
 

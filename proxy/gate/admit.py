@@ -26,6 +26,7 @@ from store.states import State
 Relay = Callable[[Json], Awaitable[Json]]  # sends the call with these arguments
 Admission = Json | Blocked | Held | Lost
 
+ATTEMPTS = 3
 _CHANGED = Blocked(TOOL_CHANGED.reason, TOOL_CHANGED.message)
 
 
@@ -39,7 +40,7 @@ class Gate:
 
     async def admit(self, call: Call, relay: Relay, *, can_hold: bool = True) -> Admission:
         """Decide a call and act on that. It is decided again if the store moved on while it was being decided."""
-        for _ in range(3):
+        for _ in range(ATTEMPTS):
             if call.upstream.retired:  # by a reload since the call was routed
                 return unavailable(call.upstream.name, "its configuration has just changed")
             entry = await self._decide(self._parts.live.config, call, can_hold)
@@ -64,12 +65,12 @@ class Gate:
         unordered = plan.entry.unordered if plan else ()
         identity = canonical_call(journal.tenant, call.agent, call.tool.key, call.arguments, unordered, call.holder)
         key, small = sha256(identity).hexdigest(), len(identity) <= calls.LARGEST_BYTES
-        del identity
+        del identity  # it can be megabytes, and the call may now wait
 
         looked = key in self.joinable
         if looked and (packet := (await join.earlier(journal, call, key, journal.now())).joined):
             journal.note(packet.event("joined", {}, acts=True))
-            return Held(packet, joined=True)
+            return Held(packet)
 
         paused = is_paused(journal, plan)
         verdict = UNCLASSIFIED if plan is None else PAUSED if paused else await self._judge(config, plan, call)

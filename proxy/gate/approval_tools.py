@@ -11,7 +11,6 @@ from proxy.wire.inbound import Principal
 from proxy.wire.messages import Json, encode
 from store import packets, payloads, queries
 from store.audit import Event
-from store.canonical import call_key
 from store.journal import Journal, Transaction
 from store.packets import Packet
 from store.states import UNSENT, State
@@ -111,9 +110,7 @@ class ApprovalTools:
     async def _compare(self, line: list[Packet], arguments: Json) -> Blocked | None:
         """Void the packet if the agent means other arguments. After an edit, its own original ones are right too."""
         packet = line[-1]
-        if call_key(packet.tenant, packet.agent, packet.tool, arguments, packet.unordered, packet.holder) in [
-            it.call_key for it in line
-        ]:
+        if packet.call_key_with(arguments) in [it.call_key for it in line]:
             return None
         payload = await payloads.of(self._journal, packet.id)
         digests = {

@@ -16,8 +16,9 @@ from store.packets import Packet
 
 
 class Held(NamedTuple):
+    """A call that has a packet: a new one, or an earlier one that it joined."""
+
     packet: Packet
-    joined: bool
 
 
 class Recorded(msgspec.Struct):
@@ -37,7 +38,7 @@ async def enter(tx: Transaction, call: Call, key: str, judgement: Judgement, can
     earlier = await join.earlier(tx, call, key, tx.now)  # again, now that no other call can get in between
     if earlier.joined:
         tx.record(earlier.joined.event("joined", {}, acts=True))
-        return Held(earlier.joined, joined=True)
+        return Held(earlier.joined)
 
     ruling = await history.rule(tx, call, judgement)
     decision = ruling.judgement.decision
@@ -55,7 +56,7 @@ async def enter(tx: Transaction, call: Call, key: str, judgement: Judgement, can
         full = Blocked("queue_full", f"This agent has {most} calls waiting, which is its limit.")
         return Recorded(full, proposed, tx.last_seq)
     proposed.packet = packets.new_id()
-    return Held(await hold(tx, call, ruling, decision.terms, earlier=earlier.latest, packet_id=proposed.packet), False)
+    return Held(await hold(tx, call, ruling, decision.terms, earlier=earlier.latest, packet_id=proposed.packet))
 
 
 def is_paused(view: Journal | Transaction, plan: Plan | None) -> bool:

@@ -10,8 +10,8 @@ from proxy.gate import replies, tasks
 from proxy.gate.admit import Gate
 from proxy.gate.approval_tools import SCHEMAS, ApprovalTools
 from proxy.gate.call import STORE_UNAVAILABLE, Parts
-from proxy.gate.context import Context
 from proxy.gate.forward import Forwarder, ambiguous_key
+from proxy.gate.reads import Reads
 from proxy.gate.replies import PacketReplies
 from proxy.gate.resume import Resumer
 from proxy.gate.rounds import to_completion
@@ -46,15 +46,15 @@ class Front:
         forwarder, own = Forwarder(parts), ApprovalTools(parts.journal, resumer, packet_replies)
         held_tasks = tasks.Tasks(resumer, own, packet_replies)
         tools = Tools(parts, gate, forwarder, resumer, packet_replies, own, held_tasks)
-        context = Context(parts, gate, forwarder)
-        self._watching = Watching(parts.pool, context)
+        reads = Reads(parts, gate, forwarder)
+        self._watching = Watching(parts.pool, reads)
         shared: dict[str, Method] = {
             "tools/list": tools.list,
             "tools/call": tools.call,
-            "resources/read": context.read,
-            "prompts/get": context.get,
-            "completion/complete": context.complete,
-            **{kind.method: partial(context.list, kind) for kind in (PROMPTS, RESOURCES, TEMPLATES)},
+            "resources/read": reads.read,
+            "prompts/get": reads.get,
+            "completion/complete": reads.complete,
+            **{kind.method: partial(reads.list, kind) for kind in (PROMPTS, RESOURCES, TEMPLATES)},
         }
         polling: dict[str, Method] = dict.fromkeys(["tasks/get", "tasks/cancel", "tasks/update"], held_tasks.answer)
         if parts.tracing:  # wrapped here, so that a request costs nothing more while tracing is off

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from policy_rules import ExpressionError, Terms
+from policy_rules import ExpressionError, Plan, Terms
 from proxy.gate.call import Call, Judgement
 from proxy.gate.history import Ruling, spend
 from proxy.upstreams.tool import fingerprint
@@ -39,10 +39,7 @@ async def hold(
         tool=plan.tool,
         risk=plan.risk,
         call_key=call_key(tx.tenant, call.agent, plan.tool, call.arguments, unordered, call.holder),
-        # With no subject, calls that check facts take turns per tool, or each could pass on what the other changes.
-        subject_key=sha256([subject] if subject is not None else plan.tool)
-        if subject is not None or plan.facts
-        else None,
+        subject_key=_subject_key(plan, subject),
         unordered=unordered,
         terms=terms.to_json(),
         send=terms.send,
@@ -65,6 +62,13 @@ def _subject(judgement: Judgement) -> str | None:
         return judgement.plan.subject(judgement.scope)
     except ExpressionError:
         return None
+
+
+def _subject_key(plan: Plan, subject: str | None) -> str | None:
+    if subject is not None:
+        return sha256([subject])
+    # With no subject, calls that check facts take turns per tool, or each could pass on what the other changes.
+    return sha256(plan.tool) if plan.facts else None
 
 
 def _context(call: Call, judgement: Judgement, subject: str | None) -> dict[str, Any]:

@@ -76,6 +76,9 @@ class PacketReplies:
     def url(self, packet: Packet) -> str:
         return f"{self._base_url()}/packets/{packet.id}"
 
+    def progress(self, packet: Packet) -> str:
+        return f"Packet {packet.id} is {packet.state}: {self.url(packet)}"
+
     def changed(self, why: Blocked, tool: Tool) -> Json:
         """For a call that its tool's pin blocked. There is no packet, but there is something to review."""
         url = f"{self._base_url()}/pins/{tool.upstream}/{tool.digest}"

@@ -81,7 +81,7 @@ class Resumer:
             return Standing(replace(packet, state=State.EFFECT_UNKNOWN, reason=STORE_UNAVAILABLE.reason, detail={}), {})
 
     async def standing(self, packet: Packet, obstacle: Blocked | None = None, *, collect: bool) -> Standing:
-        context = await payloads.part(self._journal, packet.id, "context") or {}
+        context = await payloads.context(self._journal, packet.id)
         if packet.state not in ENDED:
             can_resend = collect and obstacle is not RESEND_REFUSED and await self._resendable(packet)
             return Standing(packet, context, obstacle=obstacle, can_resend=can_resend)
@@ -161,7 +161,7 @@ class Resumer:
         if packet.state is not State.EFFECT_UNKNOWN or packet.expires_at <= self._journal.now():
             return False
         plan = self._parts.live.config.policy.plan(packet.agent, packet.tool)
-        context = await payloads.part(self._journal, packet.id, "context") or {}
+        context = await payloads.context(self._journal, packet.id)
         return (
             plan is not None
             and plan.fingerprint == packet.policy_fingerprint

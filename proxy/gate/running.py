@@ -75,8 +75,13 @@ async def open_proxy(config: Config, placement: Placement, tracing: "Tracing | N
         resumer = Resumer(parts, sender)
         packet_replies = PacketReplies(lambda: parts.live.config.public_url or local_url(placement.listen))
         front = Front(parts, gate, resumer, packet_replies, placement.run, placement.default_run)
-        chores = [parts.journal.follow(), parts.live.watch(), gate.joinable.prune(), Sweeper(parts, sender).run()]
-        chores.append(keep_purging(parts))
+        chores = [
+            parts.journal.follow(),
+            parts.live.watch(),
+            gate.joinable.prune(),
+            Sweeper(parts, sender).run(),
+            keep_purging(parts),
+        ]
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(chore) for chore in chores]

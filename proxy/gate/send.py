@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 RENEW_SECONDS = 3
 LATE_REPLY_SECONDS = 3600
+OUTAGE_SECONDS = 30
 
 RESEND_REFUSED = Blocked("resend_refused", "The approval no longer holds, so the call cannot be sent again.")
 
@@ -111,10 +112,10 @@ class Sender:
     async def _check(self, config: Config, packet: Packet) -> _Checked | Invalid | Blocked:
         payload, cast = await payloads.of(self._journal, packet.id), await votes.of(self._journal, packet.id)
         people = await read_people(self._journal, config, self._journal.now())
-        ruling = check_digest(packet, payload, cast) or check_policy(config, people, packet, payload, cast)
-        if isinstance(ruling, Invalid):
-            return ruling
-        plan, scope = ruling
+        outcome = check_digest(packet, payload, cast) or check_policy(config, people, packet, payload, cast)
+        if isinstance(outcome, Invalid):
+            return outcome
+        plan, scope = outcome
         if plan.reads_seen:
             sights = await self._journal.write(lambda tx: sights_of(tx, config, packet.agent, packet.run))
             scope = with_seen(scope, sights)
@@ -190,12 +191,11 @@ class Sender:
 
     async def _record(self, work: Callable[[Transaction], Awaitable[None]]) -> None:
         """Only this process knows how its claim ended, so it outwaits a short outage of the store."""
-        for _ in range(30):
+        for _ in range(OUTAGE_SECONDS):
             with suppress(StoreError):
                 return await self._journal.write(work)
             await asyncio.sleep(1)
-        await self._journal.write(work)
-        return None
+        return await self._journal.write(work)
 
     async def _renew(self, claimed: Packet) -> None:
         while True:
@@ -212,17 +212,17 @@ class Sender:
 async def _claim(tx: Transaction, config: Config, packet: Packet) -> Packet | Obstacle:
     if stop := _stopped(tx, config, packet):
         return stop
-    now = await packets.current(tx, packet.id)
-    if (now.state, now.claim) != (packet.state, packet.claim):
+    current = await packets.current(tx, packet.id)
+    if (current.state, current.claim) != (packet.state, packet.claim):
         return None
-    if now.expires_at <= tx.now:  # an unknown outcome has no move to say so
+    if current.expires_at <= tx.now:  # an unknown outcome has no move to say so
         return RESEND_REFUSED
     if (other := await queries.sending_beside(tx, packet)) and not packets.overdue(other, tx.now):
         return Turn(other.id)
     if other:
         await packets.current(tx, other.id)
     reason = "resend" if packet.state is State.EFFECT_UNKNOWN else "resume"
-    claimed = await packets.move(tx, now, State.EFFECT_STARTED, reason)
+    claimed = await packets.move(tx, current, State.EFFECT_STARTED, reason)
     return claimed if claimed.state is State.EFFECT_STARTED else None
 
 
@@ -240,12 +240,12 @@ async def _void(tx: Transaction, config: Config, packet: Packet, invalid: Invali
     """An unknown outcome stays unknown: a failed check stops its resend, and proves nothing of the first send."""
     if tx.policy.hash != config.hash:
         return POLICY_STALE
-    now = await packets.current(tx, packet.id)
-    if now.state is State.APPROVED:
-        await packets.move(tx, now, State.APPROVAL_INVALID, invalid.reason, **invalid.detail)
+    current = await packets.current(tx, packet.id)
+    if current.state is State.APPROVED:
+        await packets.move(tx, current, State.APPROVAL_INVALID, invalid.reason, **invalid.detail)
         if invalid.definition:
             await payloads.add(tx, packet.id, {"definition": invalid.definition})
-    elif now.state is State.EFFECT_UNKNOWN:
-        tx.record(now.event("refused", {"reason": invalid.reason, "attempt": "resend", **invalid.detail}))
+    elif current.state is State.EFFECT_UNKNOWN:
+        tx.record(current.event("refused", {"reason": invalid.reason, "attempt": "resend", **invalid.detail}))
         return RESEND_REFUSED
     return None

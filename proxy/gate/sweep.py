@@ -1,7 +1,6 @@
 """Work that no agent asks for: recording expiries and lapsed claims, and sending `on_approval` packets."""
 
 import asyncio
-import logging
 from contextlib import suppress
 
 from proxy.config import ConfigError
@@ -15,9 +14,8 @@ from store.journal import Transaction
 from store.packets import Packet
 from store.states import State
 
-log = logging.getLogger(__name__)
-
 SWEEP_SECONDS = 0.5
+LOOK_SECONDS = 1  # between looks for approved packets, unless an approval is heard of
 RETRY_SECONDS = 5
 BATCH = 200
 
@@ -59,7 +57,7 @@ class Sweeper:
 
     async def _send_approved(self) -> None:
         now = self._clock()
-        self._look_at = now + 1
+        self._look_at = now + LOOK_SECONDS
         self._tried = {packet_id: at for packet_id, at in self._tried.items() if at > now - RETRY_SECONDS}
         for packet in await queries.sendable_on_approval(self._journal):
             if packet.id not in self._tried:
@@ -78,7 +76,7 @@ class Sweeper:
     async def _is_ours(self, packet: Packet) -> bool:
         """Where the upstream is another one here, as with other variables, the packet is left to its own proxy."""
         config, name = self._parts.live.config, packet.tool.partition(".")[0]
-        context = await payloads.part(self._journal, packet.id, "context") or {}
+        context = await payloads.context(self._journal, packet.id)
         try:
             return name in config.upstream_names and packet.tool_fingerprint == fingerprint(
                 context.get("definition", {}), config.upstream(name, packet.workspace)

@@ -63,7 +63,7 @@ class Tasks:
         task: Json = {
             "taskId": first.id,
             "status": "working",
-            "statusMessage": f"Packet {packet.id} is {packet.state}: {self._replies.url(packet)}",
+            "statusMessage": self._replies.progress(packet),
             "createdAt": timestamp(first.created_at),
             "lastUpdatedAt": timestamp(packet.changed_at),
             "ttlMs": None,

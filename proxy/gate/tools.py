@@ -96,9 +96,9 @@ class Tools:
             return await self._wait(request, run, admission)
         if isinstance(admission, Lost):
             return replies.lost(upstream.name, admission)
-        return (
-            self._replies.changed(admission, tool) if admission.reason == "tool_changed" else replies.blocked(admission)
-        )
+        if admission.reason == "tool_changed":
+            return self._replies.changed(admission, tool)
+        return replies.blocked(admission)
 
     async def _wait(self, request: Request, run: str, held: Held) -> Json:
         if tasks.declared(request):
@@ -128,7 +128,7 @@ class Tools:
         steps = itertools.count(1)
 
         def report(packet: Packet) -> None:
-            message = f"Packet {packet.id} is {packet.state}: {self._replies.url(packet)}"
+            message = self._replies.progress(packet)
             request.notify(
                 "notifications/progress", {"progressToken": token, "progress": next(steps), "message": message}
             )

@@ -6,7 +6,7 @@ from functools import partial
 from mcp_types import INVALID_PARAMS
 
 from proxy.gate import tasks
-from proxy.gate.context import Context
+from proxy.gate.reads import Reads
 from proxy.upstreams.audience import LEVELS, Listener, loud_enough
 from proxy.upstreams.listing import CHANGES
 from proxy.upstreams.pool import Pool
@@ -24,9 +24,9 @@ _TO_SESSIONS = [
 
 
 class Watching:
-    def __init__(self, pool: Pool, context: Context) -> None:
+    def __init__(self, pool: Pool, reads: Reads) -> None:
         self._pool = pool
-        self._context = context
+        self._reads = reads
         self.stopping = asyncio.Event()
 
     def join(self, session: Session) -> Listener:
@@ -37,7 +37,7 @@ class Watching:
                 session.send(notification(method, params))
 
         return self._pool.audiences[session.agent].listeners.setdefault(
-            session, Listener(notify, _TO_SESSIONS, partial(self._context.may_read, session.agent))
+            session, Listener(notify, _TO_SESSIONS, partial(self._reads.may_read, session.agent))
         )
 
     def leave(self, agent: str, key: object) -> None:
@@ -83,7 +83,7 @@ class Watching:
         listener = Listener(
             lambda *news: early.append(news),
             [CHANGES[name].changed for name in granted],
-            partial(self._context.may_read, request.agent),
+            partial(self._reads.may_read, request.agent),
         )
         self._pool.audiences[request.agent].listeners[request] = listener
         try:
@@ -111,7 +111,7 @@ class Watching:
 
         if len(listener.uris) >= MAX_URIS:
             return failure(INVALID_PARAMS, f"A client can have at most {MAX_URIS} subscriptions.")
-        return await self._context.as_read(request, run, {"uri": uri}, subscribe)
+        return await self._reads.as_read(request, run, {"uri": uri}, subscribe)
 
     def _release(self, agent: str) -> None:
         wanted = {uri for listener in self._pool.audiences[agent].listeners.values() for uri in listener.uris}

@@ -13,7 +13,7 @@ from proxy.review.actions import Rejection
 from proxy.wire.messages import too_deep
 from proxy.wire.peer import UpstreamError
 from store import packets, payloads
-from store.canonical import call_key, canonical
+from store.canonical import canonical
 from store.database import Reader
 from store.packets import Packet
 from store.payloads import Payload
@@ -37,7 +37,7 @@ async def prepare(parts: Parts, config: Config, packet: Packet, patch: list[dict
     arguments = _patched(payload.arguments, patch)
     if isinstance(arguments, Rejection):
         return arguments
-    key = call_key(packet.tenant, packet.agent, packet.tool, arguments, packet.unordered, packet.holder)
+    key = packet.call_key_with(arguments)
     if key == packet.call_key:
         return None
     upstream_name, _, name = packet.tool.partition(".")
@@ -51,8 +51,9 @@ async def prepare(parts: Parts, config: Config, packet: Packet, patch: list[dict
         return Rejection(503, "upstream_unavailable", f"An edit is checked against {upstream_name}, but: {error}")
     if tool is None or check_tool(packet, payload, upstream, tool):
         return Rejection(409, "tool_changed", "The tool has changed since this call was held.")
-    call = Call(packet.agent, packet.run, packet.workspace, upstream, tool, arguments, packet.holder)
-    call.person = packet.on_behalf_of
+    call = Call(
+        packet.agent, packet.run, packet.workspace, upstream, tool, arguments, packet.holder, packet.on_behalf_of
+    )
     verdict = await judge(parts, config, plan, call)
     if isinstance(verdict, Blocked):
         return Rejection(422, verdict.reason, verdict.message)

@@ -27,7 +27,7 @@ PAGE = 1000
 _NOT_INPUT = ("_meta", "inputResponses", "requestState")
 
 
-class Context:
+class Reads:
     def __init__(self, parts: Parts, gate: Gate, forwarder: Forwarder) -> None:
         self._live = parts.live
         self._pool = parts.pool
