@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
+PLACEHOLDER = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")  # in a tool's summary
 _YEAR = 365 * 86400
 
 T = TypeVar("T")

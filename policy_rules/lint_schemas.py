@@ -1,11 +1,11 @@
 """Where a policy and the tools' own definitions disagree."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from policy_rules.compiled import CompiledRule
 from policy_rules.errors import KeyPath, Problem, dotted, suggest
+from policy_rules.fields import PLACEHOLDER
 from policy_rules.plan import Plan
 from policy_rules.policy import Policy
 from policy_rules.schema import ArgumentSchema
@@ -117,7 +117,7 @@ def _named_fields(policy: Policy, key: str, shapes: Mapping[str, Shape]) -> Iter
         "recipients": entry.recipients,
         "unordered": entry.unordered,
         "idempotency_key": [entry.idempotency_key] if entry.idempotency_key else [],
-        "summary": re.findall(r"\{([\w-]+(?:\.[\w-]+)*)\}", entry.summary or ""),
+        "summary": PLACEHOLDER.findall(entry.summary or ""),
     }
     for setting, fields in named.items():
         nested = setting in ("paths", "recipients", "summary")

@@ -1,6 +1,7 @@
-"""Showing other people's text and the store's times."""
+"""Text for people: other people's words made visible, times, counts, and places in JSON."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 # Letters and marks that Unicode calls printable, but that draw nothing.
@@ -33,4 +34,13 @@ def span(seconds: float) -> str:
     """A length of time, in the largest unit that gives it exactly."""
     units = (("day", 86400), ("hour", 3600), ("minute", 60))
     unit, size = next((it for it in units if seconds % it[1] == 0), ("second", 1))
-    return f"{seconds / size:.10g} {unit}{'s' * (seconds != size)}"
+    return plural(seconds / size, unit, ".10g")
+
+
+def plural(count: float, noun: str, digits: str = ",") -> str:
+    """`digits` is the count's format."""
+    return f"{count:{digits}} {noun}{'s' * (count != 1)}"
+
+
+def json_pointer(path: Iterable[str | int]) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)

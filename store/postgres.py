@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import re
-import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import lru_cache
@@ -12,7 +11,7 @@ from typing import Any, cast
 import asyncpg
 
 from store import schema
-from store.database import BUSY_SECONDS, SCAN_ROWS, Conflict, Missing, Row, Scan, StoreError
+from store.database import BUSY_SECONDS, SCAN_ROWS, Conflict, Missing, Row, Scan, StoreError, wall_clock
 
 READERS = 4
 UNNOTIFIED_SECONDS = 1  # a notification is lost with its connection, so the store is also asked this often
@@ -37,7 +36,7 @@ class Postgres:
         self._skew = 0  # of the server's clock from this host's, measured at each lock
 
     def now(self) -> int:
-        return time.time_ns() // 1_000_000 + self._skew
+        return wall_clock() + self._skew
 
     async def read(self, sql: str, values: Sequence[object] = ()) -> Sequence[Row]:
         with _as_store_error():
@@ -131,7 +130,7 @@ class Postgres:
             self._notified.set()
 
     def _set_clock(self, server_now: int) -> None:
-        self._skew = server_now - time.time_ns() // 1_000_000
+        self._skew = server_now - wall_clock()
 
 
 @asynccontextmanager

@@ -22,6 +22,7 @@ from proxy.cli.common import (
     read_store,
     say,
 )
+from proxy.text import plural
 from store import audit as chain
 from store import checkpoints
 from store import export as lines
@@ -181,8 +182,8 @@ def _tell(report: Report, witnessed: int, as_json: bool) -> None:
         raise typer.Exit(REFUSED if problem else 0)
     if problem:
         fail(f"The audit chain does not verify: {problem}.")
-    with_packets = f", {packets} packet{'s' * (packets != 1)}" if packets else ""
-    say(f"The audit chain verifies: {sound.seq} event{'s' * (sound.seq != 1)}{with_packets}, head {sound}")
+    with_packets = f", {plural(packets, 'packet', 'd')}" if packets else ""
+    say(f"The audit chain verifies: {plural(sound.seq, 'event', 'd')}{with_packets}, head {sound}")
     if not witnessed:
         say("A cut or a rewrite of its end shows only against a head kept elsewhere: pass --head or --checkpoints.")
     elif witnessed < sound.seq:

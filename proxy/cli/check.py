@@ -21,7 +21,7 @@ from proxy.cli.common import (
 from proxy.config import Config, ConfigError, PolicyTestError, find_config, load
 from proxy.config.signing import signing_problems
 from proxy.review.notify.checking import notify_problems
-from proxy.text import visible
+from proxy.text import plural, visible
 
 
 def check(
@@ -92,4 +92,4 @@ def _listings(
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return plural(number, noun, "d")

@@ -1,13 +1,13 @@
 """`second-key notify test`: trying the targets."""
 
 import asyncio
-import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from policy_rules.errors import suggest
 from proxy.cli.common import BAD_INPUT, REFUSED, ConfigOption, fail, load_config, run, say
+from store.database import wall_clock
 
 if TYPE_CHECKING:
     from proxy.config.targets import TargetSpec
@@ -36,7 +36,7 @@ async def _try_all(targets: "dict[str, TargetSpec]") -> bool:
 
     async def attempt(name: str) -> bool:
         channel = await open_channel(targets[name])
-        failure = await channel.send(trial(time.time_ns() // 1_000_000))
+        failure = await channel.send(trial(wall_clock()))
         say(f"{name}: not sent: {failure}" if failure else f"{name}: sent")
         return not failure
 

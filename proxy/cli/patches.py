@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from proxy.text import json_pointer
+
 
 def parse_patch(text: str) -> list[dict[str, Any]]:
     """Raises ValueError."""
@@ -19,7 +21,7 @@ def parse_assignment(text: str) -> dict[str, Any]:
     value = _json(written, Any, f'takes JSON, so text needs quotes, as in {field}="text"')
     if field.startswith("/"):  # `add` would insert into a list
         return {"op": "replace", "path": field, "value": value}
-    return {"op": "add", "path": "/" + field.replace("~", "~0").replace("/", "~1"), "value": value}
+    return {"op": "add", "path": json_pointer([field]), "value": value}
 
 
 def _json(text: str, kind: Any, advice: str) -> Any:

@@ -23,6 +23,7 @@ from proxy.review import pinning
 from proxy.review.actions import Rejection
 from proxy.review.pinning import PinCard, PinListing, Verdict
 from proxy.review.terminal import draw_pin, draw_pins
+from proxy.text import plural
 from store.journal import Journal
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def accept(
     if not yes and which != cards[0].hash:
         if not sys.stdin.isatty():
             fail("With no terminal to ask on, give the whole hash or --yes.", BAD_INPUT)
-        if not typer.confirm(f"Accept {len(cards)} definition{'s' * (len(cards) != 1)}?", err=True):
+        if not typer.confirm(f"Accept {plural(len(cards), 'definition', 'd')}?", err=True):
             fail("Not accepted.")
     _decide(loaded, reviewer, cards, "accepted")
 

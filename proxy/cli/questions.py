@@ -6,7 +6,7 @@ from proxy.cli.common import say
 from proxy.cli.keyboard import ask
 from proxy.cli.patches import parse_assignment, parse_duration, parse_patch
 from proxy.cli.reviewer import granted
-from proxy.review import limits
+from proxy.review import bounds
 from proxy.review.actions import Action, Allow, Approve, Cancel, Deny, Resolve
 from proxy.review.card import Card
 from proxy.review.terminal import draw_edit
@@ -43,7 +43,7 @@ def _agrees(question: str) -> bool:
 
 
 def _note(question: str) -> str | None:
-    while problem := limits.note_problem(note := ask(question)):
+    while problem := bounds.note_problem(note := ask(question)):
         say(problem)
     return note or None
 
@@ -72,7 +72,7 @@ def _patch() -> list[dict[str, Any]]:
         except ValueError as error:
             say(f"Left out: a change {error}")
             continue
-        if problem := limits.patch_problem(steps):
+        if problem := bounds.patch_problem(steps):
             say(f"Left out: {problem}")
         else:
             patch += steps

@@ -22,7 +22,7 @@ from proxy.cli.common import (
 )
 from proxy.cli.patches import parse_assignment, parse_duration, parse_patch
 from proxy.cli.reviewer import SHORTEST_PREFIX, granted, read_token, refused, signed_in
-from proxy.review import limits, pausing, pinning
+from proxy.review import bounds, pausing, pinning
 from proxy.review.actions import Allow, Approve, Deny, Rejection
 from proxy.review.card import Card, read_card
 from proxy.review.listing import Brief, listing
@@ -88,7 +88,7 @@ def approve(
     """Approve a packet. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
     _check_text(note, digest, patch, *(sets or ()))
     edit = _edit(patch, sets or [])
-    if problem := limits.note_problem(note) or limits.patch_problem(edit):
+    if problem := bounds.note_problem(note) or bounds.patch_problem(edit):
         fail(problem, BAD_INPUT)
     loaded = load_config(config)
     card = _card(loaded, packet)
@@ -108,7 +108,7 @@ def deny(
 ) -> None:
     """Deny a packet. Takes your reviewer's token from SECOND_KEY_TOKEN, or asks for it."""
     _check_text(note)
-    if problem := limits.note_problem(note):
+    if problem := bounds.note_problem(note):
         fail(problem, BAD_INPUT)
     loaded = load_config(config)
     card = _card(loaded, packet)

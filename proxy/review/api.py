@@ -12,11 +12,11 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Match, Route
 from starlette.types import Receive, Scope, Send
 
-from proxy.review import granting, limits, openapi, pausing, pinning
+from proxy.review import bounds, granting, openapi, pausing, pinning
 from proxy.review.actions import Action, Rejection, Switch
 from proxy.review.card import Card, read_card
 from proxy.review.decisions import Desk
-from proxy.review.identity import reviewer_for
+from proxy.review.identity import bearer_token, reviewer_for
 from proxy.review.listing import listing
 from proxy.review.openapi import DECISIONS, Filters, PolicyStatus
 from proxy.review.problems import HEADERS, Refusal
@@ -68,7 +68,8 @@ class _Api:
         await response(scope, receive, send)
 
     async def _dispatch(self, request: Request) -> Response:
-        request.state.reviewer = self._reviewer(request)
+        token = bearer_token(request.headers.get("authorization", ""))
+        request.state.reviewer = reviewer_for(self._desk.live.config, token)
         if request.state.reviewer is None:
             raise Refusal(401, "unauthenticated", "Send a reviewer's token as `Authorization: Bearer`.", CHALLENGE)
         for route in self._routes:
@@ -81,12 +82,6 @@ class _Api:
                 body = msgspec.json.encode(await route.endpoint(request))
                 return Response(body, headers=HEADERS, media_type="application/json")
         raise Refusal(404, "unknown_route", "There is no such route. /api/openapi.json lists them.")
-
-    def _reviewer(self, request: Request) -> str | None:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        # Starlette reads a header as Latin-1, while the hash is of the token's own bytes.
-        token = token.strip().encode("latin-1").decode(errors="surrogateescape")
-        return reviewer_for(self._desk.live.config, token) if scheme.lower() == "bearer" else None
 
     async def _list(self, request: Request) -> object:
         try:
@@ -101,11 +96,9 @@ class _Api:
         return await self._card(request.path_params["id"])
 
     async def _decide(self, kind: type[Action], request: Request) -> Card:
-        decision = _decision(await read_body(request), kind)
+        decision = _decoded(await read_body(request), kind)
         outcome = await self._desk.decide(request.state.reviewer, request.path_params["id"], decision)
-        if isinstance(outcome, Rejection):
-            raise Refusal(outcome.status, outcome.reason, outcome.message)
-        return await self._card(outcome.id)
+        return await self._card(_unless_refused(outcome).id)
 
     async def _grants(self, _: Request) -> granting.GrantListing:
         return await granting.in_force(self._desk.journal, self._desk.live.config)
@@ -130,7 +123,7 @@ class _Api:
         return pausing.PauseListing(pausing.listed(self._desk.journal.pauses))
 
     async def _switch(self, paused: bool, request: Request) -> pausing.PauseListing:
-        desk, asked = self._desk, _decision(await read_body(request), Switch)
+        desk, asked = self._desk, _decoded(await read_body(request), Switch)
         outcome = await pausing.switch(desk.journal, desk.live.config, request.state.reviewer, asked, paused=paused)
         return pausing.PauseListing(pausing.listed(_unless_refused(outcome)))
 
@@ -161,7 +154,7 @@ async def _answer(response: Awaitable[Response]) -> Response:
         return Refusal(500, "internal_error", "The proxy failed. Its log has the cause.").response()
 
 
-async def read_body(request: Request, largest: int = limits.LARGEST_BODY) -> bytearray:
+async def read_body(request: Request, largest: int = bounds.LARGEST_BODY) -> bytearray:
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -183,7 +176,7 @@ def _unless_refused(outcome: T | Rejection) -> T:
     return outcome
 
 
-def _decision(body: bytearray, kind: type[T]) -> T:
+def _decoded(body: bytearray, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(body or b"{}", type=kind)
     except msgspec.ValidationError as error:

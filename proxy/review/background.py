@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from proxy.review.masking import Masker, step
-from proxy.text import span
+from proxy.text import plural, span
 
 
 class Seen(msgspec.Struct):
@@ -44,4 +44,4 @@ class GrantOffer(msgspec.Struct):
 
 
 def extent(seconds: float, count: int | None) -> str:
-    return f"for {span(seconds)}" + (f" or {count:,} call{'s' * (count != 1)}, whichever ends first" if count else "")
+    return f"for {span(seconds)}" + (f" or {plural(count, 'call')}, whichever ends first" if count else "")

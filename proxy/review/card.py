@@ -262,7 +262,7 @@ def _quorum(stored: _Stored) -> list[Progress]:
     try:
         return progress(stored.packet.terms, approvers(stored.people, stored.packet, stored.votes))
     except (KeyError, TypeError, ValueError):
-        return []  # as above
+        return []  # its terms were altered in the store, which `intact` reports
 
 
 def _tool_diff(held: Any, current: dict[str, Any] | None, mask: Masker) -> list[str] | None:

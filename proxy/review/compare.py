@@ -36,15 +36,14 @@ def comparison(entry: Compared, masker: Masker, path: str) -> Comparison:
         return Comparison(entry.label, error=masker.text(entry.error, f"{path}/error"))
     current = masker.value(entry.current, f"{path}/current", entry.from_field or "")
     proposed = masker.value(entry.proposed, f"{path}/proposed", entry.to_field or "")
+    has_lines = any(isinstance(side, str | list | dict) for side in (current, proposed))
     return Comparison(
         entry.label,
         current,
         proposed,
         changed=_differ(entry.current, entry.proposed),
         relative_change=_relative_change(current, proposed),
-        diff=diff(current, proposed)
-        if any(isinstance(side, str | list | dict) for side in (current, proposed))
-        else None,
+        diff=diff(current, proposed) if has_lines else None,
     )
 
 

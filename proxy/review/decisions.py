@@ -13,15 +13,13 @@ from proxy.gate.approvers import has_role, is_requester, quorum_met, read_people
 from proxy.gate.call import POLICY_STALE, Parts
 from proxy.gate.hold import hold
 from proxy.gate.running import open_parts
-from proxy.review import granting, limits
+from proxy.review import bounds, granting
 from proxy.review.actions import Action, Approve, Cancel, Deny, Rejection, Resolve
 from proxy.review.edits import Edit, prepare
 from store import packets, queries, votes
 from store.journal import Transaction
 from store.packets import Packet
 from store.states import UNSENT, State
-
-__all__ = ["Approve", "Cancel", "Deny", "Desk", "Rejection", "Resolve", "open_desk"]
 
 _OPEN_TO = {
     Approve: [State.PENDING_REVIEW],
@@ -44,20 +42,16 @@ class Desk:
     async def people(self) -> People:
         return await read_people(self.journal, self.live.config, self.journal.now())
 
-    def objection(self, people: People, reviewer: str, packet: Packet, action: Action) -> Rejection | None:
-        """Why `decide` would refuse this as things stand, so that an interface need not offer it."""
-        return _objection(people, packet, reviewer, action)
-
     async def decide(self, reviewer: str, packet_id: str, action: Action) -> Packet | Rejection:
         """Gives the packet as it now is, or its successor after an edit. A refusal is audited, and changes nothing."""
-        if malformed := limits.check(action):
+        if malformed := bounds.check(action):
             return malformed
         if (seen := await packets.get(self.journal, packet_id)) is None:
             return Rejection(404, "unknown_packet", "There is no such packet.")
         await self.live.reconcile()
         config = self.live.config
         edit = None
-        if isinstance(action, Approve) and action.patch and not _objection(await self.people(), seen, reviewer, action):
+        if isinstance(action, Approve) and action.patch and not objection(await self.people(), seen, reviewer, action):
             edit = await prepare(self._parts, config, seen, action.patch)
 
         async def work(tx: Transaction) -> Packet | Rejection:
@@ -80,7 +74,8 @@ async def open_desk(config: Config) -> AsyncIterator[Desk]:
         yield Desk(parts)
 
 
-def _objection(people: People, packet: Packet, reviewer: str, action: Action) -> Rejection | None:
+def objection(people: People, packet: Packet, reviewer: str, action: Action) -> Rejection | None:
+    """Why the desk would refuse this as things stand. An interface asks too, so that it need not offer it."""
     if is_requester(people, packet, reviewer):
         # Stopping one's own call takes no role.
         if isinstance(action, Approve | Resolve):
@@ -102,8 +97,8 @@ async def _apply(
     tx: Transaction, config: Config, packet: Packet, reviewer: str, action: Action, edit: Edit | Rejection | None
 ) -> Packet | Rejection:
     people = await read_people(tx, config, tx.now)
-    if objection := _objection(people, packet, reviewer, action):
-        return objection
+    if rejection := objection(people, packet, reviewer, action):
+        return rejection
     if isinstance(edit, Rejection):
         return edit
     match action:
@@ -115,8 +110,8 @@ async def _apply(
         case Resolve():
             state = State(f"effect_{action.outcome}")
             return await packets.move(tx, packet, state, "reviewer_resolved", reviewer, note=action.note)
-    if action.grant and (objection := await granting.objection(tx, people, packet, reviewer, action)):
-        return objection
+    if action.grant and (rejection := await granting.objection(tx, people, packet, reviewer, action)):
+        return rejection
     outcome = await _supersede(tx, packet, reviewer, edit) if edit else packet
     if isinstance(outcome, Packet):
         outcome = await _vote(tx, people, outcome, reviewer, action.note)

@@ -10,6 +10,7 @@ from proxy.gate.call import Blocked, Call, Judgement, Parts
 from proxy.gate.checks import check_digest, check_tool
 from proxy.gate.judge import judge
 from proxy.review.actions import Rejection
+from proxy.text import json_pointer
 from proxy.wire.messages import too_deep
 from proxy.wire.peer import UpstreamError
 from store import packets, payloads
@@ -93,11 +94,7 @@ def _differences(old: Any, new: Any, path: list[str]) -> list[str]:
             for pointer in (
                 _differences(old[key], new[key], [*path, key])
                 if key in old and key in new
-                else [_pointer([*path, key])]
+                else [json_pointer([*path, key])]
             )
         ]
-    return [] if canonical(old) == canonical(new) else [_pointer(path)]
-
-
-def _pointer(path: list[str]) -> str:
-    return str(jsonpointer.JsonPointer.from_parts(path).path)
+    return [] if canonical(old) == canonical(new) else [json_pointer(path)]

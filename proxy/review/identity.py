@@ -24,3 +24,10 @@ def reviewer_for(config: "Config", token: str) -> str | None:
 
 def agent_for(config: "Config", token: str) -> str | None:
     return config.policy.agent_by_hash.get(token_hash(token)) if token else None
+
+
+def bearer_token(authorization: str) -> str:
+    """The token in an Authorization header; empty if it has none."""
+    scheme, _, token = authorization.partition(" ")
+    # Starlette reads a header as Latin-1, while the hash is of the token's own bytes.
+    return token.strip().encode("latin-1").decode(errors="surrogateescape") if scheme.lower() == "bearer" else ""

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from proxy.review import shapes
+from proxy.text import plural
 
 MARKER = re.compile(r"\[masked: \d+ characters?\]")
 DEEPEST = 64
@@ -84,7 +85,7 @@ class Masker:
         parts, position, hidden = [], 0, 0
         for start, end in _merged(spans):
             size = end - start
-            parts += [text[position:start], f"[masked: {size} character{'s' * (size != 1)}]"]
+            parts += [text[position:start], f"[masked: {plural(size, 'character', 'd')}]"]
             self._hidden[text[start:end]] = None
             position, hidden = end, hidden + size
         parts.append(text[position:])
@@ -94,7 +95,7 @@ class Masker:
         return "".join(parts)
 
 
-def covered(text: str, secrets: Sequence[str]) -> str:
+def covered(text: str, secrets: Sequence[str] = ()) -> str:
     """The text without these secrets, and without those that show by their shape."""
     return Masker(secrets).text(text, "")
 

@@ -9,9 +9,9 @@ import msgspec
 
 from proxy.review import problems
 from proxy.review.actions import Action, Allow, Approve, Cancel, Deny, Resolve, Switch
+from proxy.review.bounds import LONGEST_NOTE
 from proxy.review.card import Card
 from proxy.review.granting import GrantListing
-from proxy.review.limits import LONGEST_NOTE
 from proxy.review.listing import Listing
 from proxy.review.pausing import PauseListing
 from proxy.review.pinning import PinCard, PinListing

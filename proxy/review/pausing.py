@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from proxy.review import limits
+from proxy.review import bounds
 from proxy.review.actions import Rejection, Switch
 from proxy.text import timestamp
 from store import pauses
@@ -41,7 +41,7 @@ async def switch(
     """Gives the pauses now in force. Every admission and claim is guarded by them, so they hold on every host."""
     if asked.agent is not None and asked.upstream is not None:
         return Rejection(422, "invalid_scope", "Name an agent or an upstream, not both.")
-    if problem := limits.note_problem(asked.note):
+    if problem := bounds.note_problem(asked.note):
         return Rejection(422, "invalid_note", problem)
     await journal.refresh()
     scope = pauses.scope(asked.agent, asked.upstream)

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from proxy.review.decisions import Desk
-from proxy.review.identity import reviewer_for, token_hash
+from proxy.review.identity import bearer_token, reviewer_for, token_hash
 from proxy.review.problems import HEADERS, Refusal
 
 if TYPE_CHECKING:
@@ -35,10 +35,7 @@ class Scraping:
 
     def _admits(self, request: Request) -> bool:
         config = self._desk.live.config
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        # Starlette reads a header as Latin-1, while the hash is of the token's own bytes.
-        token = token.strip().encode("latin-1").decode(errors="surrogateescape")
-        if scheme.lower() != "bearer" or not token:
+        if not (token := bearer_token(request.headers.get("authorization", ""))):
             return False
         if config.metrics and hmac.compare_digest(config.metrics.token_sha256, token_hash(token)):
             return True

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from policy_rules.fields import PLACEHOLDER
 from proxy.review.masking import Masker
 
-_FIELD = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
 _PLAIN = re.compile(r"[^\s,]+")  # so that a list of these reads in only one way
 LONGEST_FIELD = 200
 # Far enough past what is shown that a secret which starts there is seen whole.
@@ -19,10 +19,10 @@ def summarise(template: str | None, tool: str, arguments: dict[str, Any]) -> str
     if not template:
         return f"Call {tool}"
     # `name` and `key` can say that the `value` beside them is a secret.
-    named = {field.partition(".")[0] for field in _FIELD.findall(template)} | {"name", "key"}
+    named = {field.partition(".")[0] for field in PLACEHOLDER.findall(template)} | {"name", "key"}
     needed = {key: value[:SCANNED] if isinstance(value, str) else value for key, value in arguments.items()}
     masked = Masker().value({key: needed[key] for key in named & needed.keys()}, "")
-    return _FIELD.sub(lambda match: _field(masked, match[1]), template)
+    return PLACEHOLDER.sub(lambda match: _field(masked, match[1]), template)
 
 
 def _field(value: Any, field: str) -> str:

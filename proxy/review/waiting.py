@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from policy_rules import Terms
+from proxy.text import plural
 from store.packets import Packet
 from store.states import State
 
@@ -66,4 +67,4 @@ def sentence(packet: Packet, quorum: list[Progress], paused: Sequence[str] = ())
 def _lacking(demand: Progress) -> str:
     count = demand.needed - len(demand.approved_by)
     who = f"the role {' or '.join(demand.roles)}" if demand.roles else "any reviewer"
-    return f"{count} {'more ' * bool(demand.approved_by)}approval{'s' * (count != 1)} from {who}"
+    return f"{plural(count, 'more approval' if demand.approved_by else 'approval', 'd')} from {who}"

@@ -10,7 +10,7 @@ import pytest
 from proxy.gate.front import MAX_RUN
 from proxy.gate.rounds import MAX_ROUNDS
 from proxy.gate.watching import MAX_URIS
-from proxy.review.limits import LARGEST_BODY, LONGEST_NOTE
+from proxy.review.bounds import LARGEST_BODY, LONGEST_NOTE
 from proxy.wire.allowance import MAX_BYTES, MAX_REQUESTS
 from proxy.wire.http_server import MAX_SESSIONS_PER_AGENT
 from proxy.wire.messages import DEEPEST, MAX_MESSAGE_BYTES

@@ -4,9 +4,12 @@ A **page** is a function from a `Visit` (a signed-in reviewer, and the form that
 write the function and its template, and list it in `app.PAGES`; `render.NAVIGATION` puts it in the header. `app` checks
 the session and the form's origin before any page runs.
 
-- `sessions`, `sign_in`: who is signed in, and how that starts and ends.
-- `queue`, `packet`, `bulk`, `history`, `stats`, `status`: the pages. `inbox` sorts what waits by who can decide it.
+- `sessions`, `sign_in`, `single_sign_on`, `attempts`: who is signed in, and how that starts and ends.
+- `queue`, `packet`, `bulk`, `history`, `stats`, `status`, `grants`, `pins`, `pauses`: the pages.
+- `inbox`: what waits, sorted by who can decide it.
 - `fields`: a call's arguments as a form, and that form as a patch.
 - `updates`: tells browsers that something changed. The script then refetches the parts marked `data-live`.
 - `render`, `markup`, `words`: the templates' environment, other people's text as HTML, and our names in plain words.
+
+`pytest tests/browser` drives the `chromium` on PATH, and checks every page with axe-core in light and dark.
 """

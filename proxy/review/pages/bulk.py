@@ -5,13 +5,14 @@ from starlette.responses import RedirectResponse, Response
 
 from proxy.review import bulk
 from proxy.review.actions import Approve, Deny, Rejection
+from proxy.review.decisions import objection
 from proxy.review.listing import as_of, briefs
 from proxy.review.pages.visit import Visit
 from store import packets
 
 
 async def decide(visit: Visit) -> Response:
-    desk, decision, note = visit.desk, visit.field("decision"), visit.field("note").strip() or None
+    desk, decision, note = visit.desk, visit.field("decision"), visit.note
     digests = dict(str(ticked).partition(":")[::2] for ticked in visit.form.getlist("packet"))
     if decision not in ("approve", "deny") or len(digests) > bulk.MOST or "\0" in "".join(digests):
         raise HTTPException(400, f"Approve or deny up to {bulk.MOST} packets at a time. Nothing was done.")
@@ -31,8 +32,8 @@ async def decide(visit: Visit) -> Response:
         refused = dict.fromkeys(shared, bulk.SHARED_SUBJECT)
         people = await desk.people()
         for it in found:
-            if objection := desk.objection(people, visit.reviewer, as_of(it, now), actions[it.id]):
-                refused[it.id] = objection
+            if rejection := objection(people, as_of(it, now), visit.reviewer, actions[it.id]):
+                refused[it.id] = rejection
     shown = await briefs(desk.journal, found, now)
     return await visit.page(
         "bulk.html",

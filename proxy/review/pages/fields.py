@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-import jsonpointer
 import msgspec
 
 from proxy.review.masking import DEEPEST, MARKER
 from proxy.review.pages.markup import exact_json
-from proxy.text import visible
+from proxy.text import json_pointer, visible
 from store.canonical import sha256
 
 
@@ -50,7 +49,7 @@ def patch_from(fields: list[Field], form: Mapping[str, str]) -> list[dict[str, A
             patch.append({"op": "replace", "path": field.pointer, "value": value})
     name, text = form.get("new-name", "").strip(), form.get("new-value", "")
     if name:
-        pointer = _pointer([name])
+        pointer = json_pointer([name])
         if any(f"{field.pointer}/".startswith(f"{pointer}/") for field in fields):
             raise BadEdit(f"The call already has {name}. Change it in its own field.")
         patch.append({"op": "add", "path": pointer, "value": _parse(text, name)})
@@ -71,7 +70,7 @@ def _fields(value: Any, path: list[str | int]) -> Iterator[Field]:
         for index, item in enumerate(value):
             yield from _fields(item, [*path, index])
     else:
-        pointer = _pointer(path)
+        pointer = json_pointer(path)
         kind: Literal["text", "json", "fixed"] = "json"
         if MARKER.search(pointer) or len(path) + _depth(value) >= DEEPEST:
             kind = "fixed"  # the card does not have this part as it really is
@@ -85,10 +84,6 @@ def _depth(value: Any) -> int:
     if not isinstance(value, dict | list):
         return 0
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
-
-
-def _pointer(path: list[str | int]) -> str:
-    return str(jsonpointer.JsonPointer.from_parts(path).path)
 
 
 def _parse(text: str, label: str) -> Any:

@@ -8,6 +8,7 @@ from starlette.responses import RedirectResponse, Response
 
 from proxy.review.actions import Action, Approve, Cancel, Deny, Rejection, Resolve
 from proxy.review.card import Card, read_card
+from proxy.review.decisions import objection
 from proxy.review.listing import as_of
 from proxy.review.pages import grants
 from proxy.review.pages.fields import BadEdit, fields_of, patch_from
@@ -38,12 +39,12 @@ async def edit(visit: Visit) -> Response:
     except BadEdit as error:
         outcome = Rejection(422, "invalid_patch", str(error))
     else:
-        outcome = await _decide(visit, Approve(visit.field("digest"), _note(visit), patch))
+        outcome = await _decide(visit, Approve(visit.field("digest"), visit.note, patch))
     return await _page(visit, "edit.html", card, outcome, fields=fields) if isinstance(outcome, Rejection) else outcome
 
 
 def _action(visit: Visit) -> Action:
-    digest, note = visit.field("digest"), _note(visit)
+    digest, note = visit.field("digest"), visit.note
     match visit.field("decision"):
         case "approve":
             return Approve(digest, note)
@@ -58,10 +59,6 @@ def _action(visit: Visit) -> Action:
         case "failed":
             return Resolve("failed", note or "", digest)
     raise HTTPException(400, "The form names no decision. Nothing was done.")
-
-
-def _note(visit: Visit) -> str | None:
-    return visit.field("note").strip() or None
 
 
 async def _decide(visit: Visit, action: Action) -> Response | Rejection:
@@ -87,7 +84,7 @@ async def _page(visit: Visit, template: str, card: Card, refusal: Rejection | No
         "resolve": Resolve("failed", ""),
     }
     people = await desk.people()
-    objections = {name: desk.objection(people, visit.reviewer, packet, trials[name]) for name in card.actions}
+    objections = {name: objection(people, packet, visit.reviewer, trials[name]) for name in card.actions}
     may_approve = "approve" in objections and objections["approve"] is None
     return await visit.page(
         template,
@@ -95,8 +92,8 @@ async def _page(visit: Visit, template: str, card: Card, refusal: Rejection | No
         card=card,
         masked={place.path for place in card.masked},
         diffed=[side for it in card.compare if it.diff for side in (it.current, it.proposed)],
-        can={name for name, objection in objections.items() if objection is None},
-        why_not=next((objection.message for objection in objections.values() if objection), None),
+        can={name for name, it in objections.items() if it is None},
+        why_not=next((it.message for it in objections.values() if it), None),
         voted=any(people.one(vote.reviewer) == people.one(visit.reviewer) for vote in card.votes),
         durations=grants.durations(card.grant.max) if card.grant and card.intact and may_approve else [],
         on_resume=packet.send == "on_resume",

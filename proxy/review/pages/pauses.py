@@ -18,7 +18,7 @@ async def unpause(visit: Visit) -> Response:
 
 
 async def _switch(visit: Visit, *, paused: bool) -> Response:
-    scope, note = visit.field("scope"), visit.field("note").strip() or None
+    scope, note = visit.field("scope"), visit.note
     kind, _, name = scope.partition(":")
     if scope != EVERYTHING and kind not in ("agent", "upstream"):
         raise HTTPException(400, "The form names nothing to pause or unpause. Nothing was done.")

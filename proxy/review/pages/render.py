@@ -8,10 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from proxy.review.limits import LONGEST_NOTE
+from proxy.review.bounds import LONGEST_NOTE
 from proxy.review.masking import step
 from proxy.review.pages import markup, words
-from proxy.text import span, timestamp, visible
+from proxy.text import plural, span, timestamp, visible
 
 # Path, name, and the key that leads there after `g`.
 NAVIGATION = [
@@ -40,16 +40,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (markup.text, markup.line, markup.fold, markup.exact_json, markup.verbatim, span, step, timestamp)
-    for function in (
-        *filters,
-        markup.diff_lines,
-        words.label,
-        words.moment,
-        words.time_left,
-        words.percent,
-        words.plural,
-    ):
-        environment.filters[function.__name__] = function
+    filters = [
+        *(markup.text, markup.line, markup.fold, markup.exact_json, markup.verbatim, markup.diff_lines),
+        *(words.label, words.moment, words.time_left, words.percent),
+        *(plural, span, step, timestamp),
+    ]
+    environment.filters.update({function.__name__: function for function in filters})
     environment.globals.update(navigation=NAVIGATION, longest_note=LONGEST_NOTE)
     return environment

@@ -18,6 +18,7 @@ from starlette.responses import RedirectResponse, Response
 from policy_rules.people import known_roles
 from proxy.config import Config
 from proxy.gate.approvers import read_people
+from proxy.gate.call import POLICY_STALE
 from proxy.review.decisions import Desk
 from proxy.review.pages import sessions, sign_in
 from proxy.review.pages.attempts import Attempts, address_of
@@ -96,7 +97,7 @@ async def _admit(tx: Transaction, config: Config, vouched: "Vouched") -> str | R
     """Record what the provider said, even when it takes every role away, and give the person's one name."""
     assert config.oidc and config.sign_in
     if tx.policy.hash != config.hash:
-        return Refusal(503, "policy_stale", "This proxy's configuration file is not the one in force on its store.")
+        return Refusal(503, POLICY_STALE.reason, POLICY_STALE.message)
     provider, roles = config.oidc.fingerprint, sorted(known_roles(config.policy.spec).intersection(vouched.roles))
     people = await read_people(tx, config, tx.now)
     been_here = any(it.subject == vouched.subject or it.name == vouched.name for it in await accounts.of(tx, provider))

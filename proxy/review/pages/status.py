@@ -7,7 +7,7 @@ from starlette.responses import Response
 from proxy.config import UpstreamSpec
 from proxy.config.hiding import without_secrets
 from proxy.review import pinning
-from proxy.review.masking import Masker
+from proxy.review.masking import covered
 from proxy.review.pages.visit import Visit
 
 
@@ -31,4 +31,4 @@ async def show(visit: Visit) -> Response:
 
 
 def _masked(error: str, spec: UpstreamSpec) -> str:
-    return Masker().text(without_secrets(error, spec), "")
+    return covered(without_secrets(error, spec))

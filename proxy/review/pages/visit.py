@@ -31,6 +31,10 @@ class Visit:
     def reviewer(self) -> str:
         return self.who.session.reviewer
 
+    @property
+    def note(self) -> str | None:
+        return self.field("note").strip() or None
+
     def field(self, name: str) -> str:
         """Browsers send every line break in a form as CRLF."""
         return str(self.form.get(name, "")).replace("\r\n", "\n")

@@ -51,7 +51,3 @@ def percent(change: float) -> str:
     """Rounded, but never to zero."""
     value = Decimal(repr(change)) * 100
     return f"{float(value):+.2g}%" if abs(value) < 1 else f"{value:+,.1f}".removesuffix(".0") + "%"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
