@@ -41,7 +41,7 @@ class ArgumentSchema:
 
     @cached_property
     def _validator(self) -> "jsonschema_rs.Validator | str":
-        import jsonschema_rs  # 30 ms that commands which check no call need not spend
+        import jsonschema_rs  # slow to import, and most commands check no call
 
         if not isinstance(self._schema, dict | bool):
             return "it is not a JSON object"

@@ -4,6 +4,9 @@ A *packet* is one held call. Its content never changes; its state moves along th
 An *event* is one line of a tenant's hash chain. Every move commits together with its event, so the
 chain is also how processes that share a store learn of each other's work.
 
-The `Journal` is the one writer in a process. The table modules (`packets`, `votes`, `audit`, `policies`)
-are plain functions: those that read take any `Reader`, and those that write take a `Transaction`.
+The `Journal` is the one writer in a process, on a `Database`: `sqlite` or `postgres`. Most other modules are
+plain functions on one table (`packets`, `votes`, `grants`, `pins`) or for one view (`backlog`, `tallies`,
+`recorded`). Those that read take any `Reader`, and those that write take a `Transaction`.
+
+Every hash is of `canonical` JSON. `verify` checks a whole store against its chain, and `checkpoints` signs the head.
 """

@@ -133,8 +133,8 @@ async def altered_row(case: Case) -> None:
     original = _swap_arguments(case.stage.store_path, packet, altered)
     await case.ends_in_digest_mismatch(packet, digest, await case.agent.resume(packet))
     _, output = await case.stage.cli("audit", "verify")
-    case.outcome.expect("verify names the packet", f"{packet} does not match its digest" in output, True)
-    case.outcome.notes.append("`audit verify` names the packet too. The demo then puts the row back.")
+    case.expect("verify names the packet", f"{packet} does not match its digest" in output, True)
+    case.note("`audit verify` names the packet too. The demo then puts the row back.")
     _swap_arguments(case.stage.store_path, packet, original)
 
 

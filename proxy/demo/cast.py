@@ -62,7 +62,6 @@ class Agent:
 class Reviewer:
     http: httpx2.AsyncClient
     url: str
-    name: str
     token: str
 
     async def card(self, packet: str) -> Json:
@@ -76,9 +75,6 @@ class Reviewer:
 
     async def deny(self, packet: str, note: str) -> httpx2.Response:
         return await self._request("POST", f"packets/{packet}/deny", {"note": note})
-
-    async def cancel(self, packet: str, note: str) -> httpx2.Response:
-        return await self._request("POST", f"packets/{packet}/cancel", {"note": note})
 
     async def _get(self, path: str) -> Json:
         response = await self._request("GET", path)

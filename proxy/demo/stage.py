@@ -41,7 +41,7 @@ class Stage:
         return Agent(self._http, self.url, run)
 
     def reviewer(self, name: str = "rev_mina") -> Reviewer:
-        return Reviewer(self._http, self.url, name, self._tokens[name])
+        return Reviewer(self._http, self.url, self._tokens[name])
 
     def configure(self, *, policy_version: str | None = None, expires: str | None = None, wider: bool = False) -> None:
         config = _example()

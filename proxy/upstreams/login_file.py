@@ -60,7 +60,7 @@ class LoginFile:
     @contextmanager
     def changing(self) -> Iterator[Callable[[str], None]]:
         """Keeps other processes out, and gives a function that replaces the file whole. Blocks; raises OSError."""
-        from filelock import FileLock  # 40 ms that a valid token need not pay
+        from filelock import FileLock  # slow to import, and a valid token needs no lock
 
         for folder in (self.path.parent.parent, self.path.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -65,7 +65,7 @@ class Upstream:
         except NotSent:
             return await (await self.connect()).request(outbound, seconds)
         except Silent:
-            self.link.spawn(self.replace_if_hung(connection))
+            self.link.spawn(self._replace_if_hung(connection))
             raise
         finally:
             self.link.touch()
@@ -78,7 +78,7 @@ class Upstream:
             old.feed.uris = set()
             self.refresh(TOOLS)  # which connects
 
-    async def replace_if_hung(self, connection: Connection) -> None:
+    async def _replace_if_hung(self, connection: Connection) -> None:
         try:
             await connection.request(Outbound(TOOLS.method, {}), self._patience)
         except UpstreamError:

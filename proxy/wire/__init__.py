@@ -4,6 +4,6 @@ MCP has two *eras*. In the handshake era a client sends `initialize` and then ha
 (2026-07-28) every request carries its own envelope in `_meta`. A *reply* is a dict with `result` or `error`.
 
 Toward clients, `stdio_server` and `http_server` turn bytes into a `Request` for a `Service` (see `inbound`).
-Toward upstreams, a `Peer` matches replies to requests over a transport (`child`, `http_client`), and
+Toward upstreams, a `Peer` matches replies to requests over a transport (`child`, `http_client`, `sse_client`), and
 `connection` finds the upstream's era. A failed request is `NotSent` or `Lost`, and the difference is the point.
 """

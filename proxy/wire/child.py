@@ -49,7 +49,7 @@ class Child(asyncio.SubprocessProtocol):
         except OSError as error:
             raise NotSent(f"its command {self._command!r} did not start in {self._cwd}: {error.strerror}") from None
         self._stdin = Corked(cast(asyncio.WriteTransport, self._process.get_pipe_transport(0)))
-        self.pid = self._process.get_pid()
+        self.pid = self._process.get_pid()  # with `returncode`, for the SDK's helper that ends a process tree
 
     @property
     def returncode(self) -> int | None:

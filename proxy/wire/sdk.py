@@ -1,7 +1,7 @@
 """The SDK's self-contained helper modules, loaded without the rest of it.
 
-Importing any `mcp.*` module first runs `mcp/__init__.py`, which pulls in the SDK's whole client and server:
-about 0.6 s and 30 MiB that the relay never uses.
+Importing any `mcp.*` module first runs `mcp/__init__.py`, which pulls in the SDK's whole client and server.
+The relay never uses those, and they would be much of its start-up time and memory.
 """
 
 import sys
