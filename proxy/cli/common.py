@@ -1,7 +1,6 @@
 """What every command shares: options, the configuration, the store, output and exit codes."""
 
 import asyncio
-import json
 import shutil
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
@@ -61,6 +60,8 @@ def width() -> int:
 
 def print_json(value: object) -> None:
     """Print ASCII-only JSON, which is exact for a program and harmless in a terminal."""
+    import json
+
     print(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
