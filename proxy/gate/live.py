@@ -31,10 +31,12 @@ class LivePolicy:
         self._rejected_at: object = None
         self._lock = asyncio.Lock()
 
-    async def activate(self, config: Config) -> None:
+    async def activate(self, config: Config, *, unchanged: bool = False) -> None:
         """Make this the policy of every process on the store, and void the open packets that it changes."""
 
         async def work(tx: Transaction) -> None:
+            if unchanged and tx.policy.source not in ("", self._source):
+                return  # the active policy came from another file, so this one is stale
             if self._vet is None and await policies.was_rejected(tx, config.hash):
                 return  # a reviewer's command cannot vet it, and would put the running proxy out of step
             if await policies.activate(tx, ActivePolicy(config.hash, self._source), config.policy.spec.policy_version):
@@ -73,11 +75,9 @@ class LivePolicy:
                 if self._stamp() != stamp:
                     return  # still being written, and half a file may be a valid, looser policy
                 self.error = None
-            # An unchanged file that differs from the active policy is stale, unless that policy came from this file.
-            if config.hash != self.config.hash or (
-                not self.error and self._journal.policy.source in ("", self._source)
-            ):
-                await self.activate(config)
+            unchanged = config.hash == self.config.hash
+            if not (unchanged and self.error):
+                await self.activate(config, unchanged=unchanged)
             self._read_at = stamp
             if (config.hash, config.public_url) != (self.config.hash, self.config.public_url):
                 log.info("reloaded %s", config.path)
