@@ -159,7 +159,7 @@ def _quorums(spec: PolicySpec, plans: list[Plan]) -> Iterator[Problem]:
 def _may_be_reviewed(plan: Plan) -> bool:
     if plan.only_denied:
         return False
-    if plan.tightened:
+    if plan.floor != "allow":
         return True
     for rule in plan.rules:
         if rule.effect == "review" or (rule.limit and rule.spec.past_limit == "review"):

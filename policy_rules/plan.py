@@ -15,7 +15,7 @@ from policy_rules.globs import matches
 from policy_rules.limits import Charge
 from policy_rules.scope import Resolver, Scope, UnfitArgument, lexical, paths_in, recipients_in
 from policy_rules.screen import Screen
-from policy_rules.spec import PolicySpec, ToolEntry
+from policy_rules.spec import Effect, PolicySpec, ToolEntry
 from policy_rules.syntax import selection_of
 from policy_rules.terms import Terms
 from policy_rules.values import Selection, as_key
@@ -43,10 +43,10 @@ class Plan:
         self._entry = entry
         self._constants: Variables = {"agent": agent, "tool": tool, "risk": self.risk}
         self.facts = tuple(FactPlan(name, fact, self._constants) for name, fact in entry.facts.items())
-        self._default = _default(entry.spec)
+        self.default = _default(entry.spec)
         floors = {effect for glob, effect in spec.agents[agent].tighten.items() if matches(glob, tool)}
-        self.tightened = bool(floors)
-        self._floor = _TIGHTENED["deny" if "deny" in floors else "review"] if floors else None
+        self.floor: Effect = "deny" if "deny" in floors else "review" if floors else "allow"  # by the agent's `tighten`
+        self._floor = _TIGHTENED.get(self.floor)
         self._limited = [rule for rule in rules if rule.limit]
         self.reads_seen = any("seen" in rule.variables for rule in rules)
         # Whether a call reads or leaves something that other calls' decisions depend on.
@@ -75,8 +75,8 @@ class Plan:
         return scope
 
     def decide(self, scope: Scope, facts: dict[str, Any], used: Used = _UNUSED) -> Decision:
-        if not self.rules and not self._floor and self._default.effect == "allow":
-            return self._default
+        if not self.rules and not self._floor and self.default.effect == "allow":
+            return self.default
         variables = self._variables(scope, facts)
         bound = self._bind(variables)
         rules = self._standing(variables, bound, used) if self._limited else self._screen.remaining(variables, bound)
@@ -164,7 +164,7 @@ class Plan:
         return sorted((past.get(rule, rule) for rule in self.rules), key=lambda rule: rule.rank) if past else self.rules
 
     def _by_rules(self, rules: Sequence[CompiledRule], variables: Variables, bound: Bound | None) -> Decision:
-        decision = self._default
+        decision = self.default
         errors: list[tuple[CompiledRule, str]] = []
         for rule in rules:
             answer = rule.test(variables, bound)
@@ -177,7 +177,7 @@ class Plan:
             # An error may tighten the decision but never replace a stricter one. Where no rule matched, it is also
             # the best explanation of a review.
             stricter = STRICTNESS[rule.effect] > STRICTNESS[decision.effect]
-            if stricter or (decision is self._default and decision.effect == "review"):
+            if stricter or (decision is self.default and decision.effect == "review"):
                 effect = rule.effect if stricter else "review"
                 decision = Decision(effect, "rule_error", rule.spec.id, rule.error_message(cause))
         return decision

@@ -110,12 +110,6 @@ async def pages(reader: Reader) -> AsyncIterator[list[tuple[Link, str]]]:
         yield page
 
 
-async def links(reader: Reader) -> AsyncIterator[tuple[Link, str]]:
-    async for page in pages(reader):
-        for pair in page:
-            yield pair
-
-
 class Walk:
     """Follows a chain from its start. Only heads saved elsewhere can show a cut, or a chain rewritten to its end."""
 
@@ -146,15 +140,6 @@ class Walk:
         if (newest := max(self._saved, default=0)) > self.head.seq:
             return f"the chain ends at event {self.head.seq}, but the saved head is {newest}: it was cut"
         return None
-
-
-async def verify(reader: Reader, saved: Head | None = None) -> Verdict:
-    """Check the chain alone. `store.verify` goes on to the packets."""
-    walk = Walk([saved] if saved else [])
-    async for page in pages(reader):
-        if problem := walk.take(page):
-            return Verdict(walk.head, problem)
-    return Verdict(walk.head, walk.end())
 
 
 async def timeline(reader: Reader, packet: str) -> list[Entry]:

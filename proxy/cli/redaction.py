@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from proxy.config import Config, ConfigError, UpstreamSpec
 from proxy.review.masking import covered
-from proxy.review.shapes import names_a_secret
+from proxy.review.secret_shapes import names_a_secret
 
 # Shorter values, such as `1` or `debug`, would blank out ordinary words.
 SHORTEST = 8

@@ -10,7 +10,7 @@ from proxy.config.settings import check_http_url
 from proxy.config.variables import expand
 
 SHORTEST_KEY = 24
-_NO_APPRISE = 'Apprise is not installed; install Second Key with its "notify" extra, as second-key[notify]'
+_NO_APPRISE = "Apprise is not installed; it is the `notify` extra, so install Second Key as '.[notify]'"
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,7 @@ def answer(rule: CompiledRule, plan: Plan, scope: Scope, facts: dict[str, object
     return rule.test({name: value for name, value in variables.items() if name not in unknown}, None)
 
 
-def is_settled(plan: Plan, answers: dict[CompiledRule, bool | str], floor: Effect) -> bool:
+def is_settled(plan: Plan, answers: dict[CompiledRule, bool | str]) -> bool:
     """Whether the effect is the same however the rules without an answer, and the limits, turn out."""
     possible: set[Effect] = set()
     match = None
@@ -50,5 +50,5 @@ def is_settled(plan: Plan, answers: dict[CompiledRule, bool | str], floor: Effec
             possible.add(rule.effect)
             match = rule if answers[rule] is True else None
     if not match:
-        possible.add("allow" if plan.risk == "read" and plan.entry.mode != "always" else "review")
-    return len({max(STRICTNESS[effect], STRICTNESS[floor]) for effect in possible}) == 1
+        possible.add(plan.default.effect)
+    return len({max(STRICTNESS[effect], STRICTNESS[plan.floor]) for effect in possible}) == 1

@@ -9,8 +9,7 @@ from functools import lru_cache
 from math import inf
 from typing import Literal, NamedTuple
 
-from policy_rules import Charge, Effect, ExpressionError, FactPlan, Plan, Policy, Refusal, Scope, Supposed, suppose
-from policy_rules.globs import matches
+from policy_rules import Charge, ExpressionError, FactPlan, Plan, Policy, Refusal, Scope, Supposed, suppose
 from proxy.config import Config
 from proxy.insight import doubt
 from proxy.insight.doubt import Gaps
@@ -37,7 +36,6 @@ class _Terms(NamedTuple):
     reads_payload: bool
     same_paths: bool  # as the policy in force finds, so that the recorded ones serve
     redefined: frozenset[str]  # facts that the policy in force reads in another way
-    floor: Effect
     limited: bool
     guarded: list[tuple[FactPlan, Plan]]  # facts whose reading this policy may newly deny, each with its tool's plan
 
@@ -190,7 +188,7 @@ class Simulation:
             if rule.spec.limit and call.detail.effect != "deny":
                 self._unsure[rule.spec.id] = (call.at + rule.spec.limit.window * 1000, lack)
         on_a_grant = granted and any(rule.spec.grant for rule in plan.rules)
-        settled = not touched or (not on_a_grant and doubt.is_settled(plan, answers, terms.floor))
+        settled = not touched or (not on_a_grant and doubt.is_settled(plan, answers))
         return None if settled else lack, {rule.spec.id for rule in touched}
 
     def _scope(self, terms: _Terms, kept: Kept | None) -> Scope | Refusal:
@@ -225,12 +223,10 @@ class Simulation:
             for name, fact in (known.facts if known else {}).items()
             if name in entry.facts and fact.model_dump(include=reading) != entry.facts[name].model_dump(include=reading)
         )
-        floors = {effect for glob, effect in self._policy.spec.agents[agent].tighten.items() if matches(glob, tool)}
-        floor: Effect = "deny" if "deny" in floors else "review" if floors else "allow"
         limited = any(rule.limit for rule in plan.rules)
         guarded = [(fact, source) for fact in plan.facts if (source := self._redrawn(agent, fact.tool))]
         reads_payload = bool(may_refuse or guarded) or Gaps(True, ()).touch(reads)
-        return _Terms(plan, reads_payload, same_paths, redefined, floor, limited, guarded)
+        return _Terms(plan, reads_payload, same_paths, redefined, limited, guarded)
 
     def _redrawn(self, agent: str, tool: str) -> Plan | None:
         """The tool's plan, if it is not the one in force."""

@@ -13,7 +13,7 @@ from proxy.review.diff import diff
 from proxy.review.listing import Brief, as_of, briefs
 from proxy.review.masking import Masked, Masker
 from proxy.review.pausing import Pause, listed
-from proxy.review.shapes import names_a_secret
+from proxy.review.secret_shapes import names_a_secret
 from proxy.review.summary import summarise
 from proxy.review.waiting import ACTIONS, Progress, progress, sentence
 from proxy.text import timestamp

@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from proxy.config.oidc import Oidc
 from proxy.gate.live import LivePolicy
-from proxy.review.identity import agent_for
+from proxy.review.identity import agent_for, bearer_token
 from proxy.review.problems import Refusal
 from proxy.wire.http_server import TurnedAway
 from proxy.wire.inbound import Principal
@@ -28,16 +28,18 @@ class AgentDoor:
         self._tokens: AccessTokens | None = None
         live.listeners.append(lambda _: self._forget())
 
-    def known(self, token: str) -> Principal | None:
+    def known(self, credential: str) -> Principal | None:
+        token = bearer_token(credential)
         if self._tokens and (who := self._tokens.cached(token)):
             return who
         agent = agent_for(self._live.config, token)
         return None if agent is None else Principal(agent)
 
-    def still(self, token: str, who: Principal) -> bool:
-        return self._tokens is not None if who.holder else agent_for(self._live.config, token) == who.agent
+    def still(self, credential: str, who: Principal) -> bool:
+        return self._tokens is not None if who.holder else self.known(credential) == who
 
-    async def examine(self, token: str) -> Principal:
+    async def examine(self, credential: str) -> Principal:
+        token = bearer_token(credential)
         if not token or (tokens := await self._access_tokens()) is None:
             raise TurnedAway(401, "Send an agent's token as 'Authorization: Bearer <token>'.", self._challenge(None))
         try:
@@ -46,7 +48,7 @@ class AgentDoor:
             problem = refusal.problem
             challenge = self._challenge(problem.reason) if problem.reason in _CHALLENGED else None
             raise TurnedAway(problem.status, problem.detail, challenge) from None
-        return who if tokens is self._tokens else await self.examine(token)  # a reload came between
+        return who if tokens is self._tokens else await self.examine(credential)  # a reload came between
 
     async def _access_tokens(self) -> "AccessTokens | None":
         if self._tokens is None and (written := self._live.config.oidc) and written.agents:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from proxy.review import shapes
+from proxy.review import secret_shapes as shapes
 from proxy.text import plural
 
 MARKER = re.compile(r"\[masked: \d+ characters?\]")

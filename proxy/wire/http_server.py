@@ -38,15 +38,15 @@ class TurnedAway(Exception):
 
 
 class Door(Protocol):
-    """Who a bearer token belongs to."""
+    """Who an Authorization header belongs to."""
 
-    def known(self, token: str) -> Principal | None:
+    def known(self, credential: str) -> Principal | None:
         """If that can be told at once."""
 
-    async def examine(self, token: str) -> Principal:
-        """Any other token, or an empty one. Raises `TurnedAway`."""
+    async def examine(self, credential: str) -> Principal:
+        """Any other, or an empty one. Raises `TurnedAway`."""
 
-    def still(self, token: str, who: Principal) -> bool:
+    def still(self, credential: str, who: Principal) -> bool:
         """Whether a request that was let in may go on after a reload."""
 
 
@@ -57,17 +57,16 @@ class McpEndpoint:
         self._alarms = Alarms()
         self._sessions: dict[str, dict[str, Session]] = {}  # by agent, least recently used first
         self._allowances: dict[str, Allowance] = defaultdict(Allowance)
-        self._open: dict[Exchange, tuple[str, Principal]] = {}  # with the token
+        self._open: dict[Exchange, tuple[str, Principal]] = {}  # with the credential
         self._streams: dict[Session, asyncio.Event] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = Exchange(receive, send, self._alarms)
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         try:
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            token = token.strip() if scheme.lower() == "bearer" else ""
-            who = self._door.known(token) or await self._door.examine(token)
-            self._open[exchange] = (token, who)
+            credential = headers.get("authorization", "")
+            who = self._door.known(credential) or await self._door.examine(credential)
+            self._open[exchange] = (credential, who)
             if len(headers) != len(scope["headers"]):
                 _refuse_repeats([name.decode("latin-1") for name, _ in scope["headers"]])
             if scope["method"] == "POST":
@@ -96,8 +95,8 @@ class McpEndpoint:
 
     def end_revoked(self) -> None:
         """End the requests and streams whose token is no longer their agent's."""
-        for exchange, (token, who) in self._open.items():
-            if not self._door.still(token, who):
+        for exchange, (credential, who) in self._open.items():
+            if not self._door.still(credential, who):
                 exchange.abort()
 
     def end_streams(self) -> None:

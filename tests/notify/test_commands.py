@@ -49,7 +49,7 @@ def test_a_malformed_entry_does_not_load(rig, entry, advice):
         ({"apprise": "${NOT_SET_HERE}"}, "NOT_SET_HERE is not set"),
         ({"webhook": "hush", "secret": SECRET}, "write a full URL"),
         ({"webhook": "http://127.0.0.1/", "secret": "hush é"}, "24 random bytes"),
-        ({"apprise": "json://127.0.0.1/hush"}, r"second-key\[notify\]"),
+        ({"apprise": "json://127.0.0.1/hush"}, r"\.\[notify\]"),
     ],
 )
 def test_only_what_delivers_needs_a_target_to_be_usable(rig, monkeypatch, entry, advice):

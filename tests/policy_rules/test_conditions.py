@@ -122,4 +122,4 @@ def test_an_address_that_could_be_read_two_ways_is_refused(to):
 
 def test_a_condition_too_deep_for_the_evaluator_is_refused_at_load():
     with pytest.raises(PolicyError, match="nested too deeply"):
-        plan_of({"effect": "deny", "when": "input.a.exists(x, " * 23 + "true" + ")" * 23})
+        plan_of({"effect": "deny", "when": "input.a.exists(x, " * 26 + "true" + ")" * 26})

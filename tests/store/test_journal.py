@@ -9,6 +9,7 @@ import pytest
 from store import audit
 from store.audit import Event
 from store.database import Conflict, StoreError, is_postgres
+from store.verify import verify
 from tests.store.seeding import TENANT, hold, with_journal
 from tests.support.stores import tamper
 
@@ -45,13 +46,13 @@ def write_at_once(store, names, count):
 
 
 async def all_links(journal):
-    return [link async for link, _ in audit.links(journal)]
+    return [link async for page in audit.pages(journal) for link, _ in page]
 
 
 def test_two_processes_append_to_one_chain(store):
     write_at_once(store, "ab", 500)
 
-    head, problem = with_journal(store, audit.verify)
+    head, _, problem = with_journal(store, verify)
     assert (head.seq, problem) == (1000, None)
     links = with_journal(store, all_links)
     for name in "ab":
@@ -61,7 +62,7 @@ def test_two_processes_append_to_one_chain(store):
 def test_several_processes_create_a_store_at_once(store):
     write_at_once(store, "abcd", 10)
 
-    head, problem = with_journal(store, audit.verify)
+    head, _, problem = with_journal(store, verify)
     assert (head.seq, problem) == (40, None)
     if not is_postgres(str(store)):
         assert stat.S_IMODE(store.parent.stat().st_mode) == 0o700
@@ -93,7 +94,7 @@ def test_a_failed_job_does_not_take_its_group_down(store):
         assert [type(it) for it in outcomes if isinstance(it, Exception)] == [KeyError, Conflict]
         assert [it.event for it in await all_links(journal)] == ["proposed", "pending_review", "pending_review"]
         assert await journal.rows("SELECT * FROM policies") == []
-        assert (await audit.verify(journal)).problem is None
+        assert (await verify(journal)).problem is None
 
     with_journal(store, work)
 

@@ -1,6 +1,6 @@
 import random
 
-from proxy.review import shapes
+from proxy.review import secret_shapes as shapes
 from tests.review.test_masking import RANDOM, TOKENS
 
 PREFIXES = (
