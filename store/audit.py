@@ -12,6 +12,7 @@ from store.database import Reader, Row
 COLUMNS = "tenant, seq, at, event, packet, agent, tool, risk, call_key, actor, detail, hash"
 WIDTH = COLUMNS.count(",") + 1
 PAGE = 2000
+_encode = msgspec.json.Encoder().encode
 
 
 class Event(msgspec.Struct):
@@ -90,7 +91,7 @@ def _link(row: Row, prev: str) -> Link:
 
 
 def _hash(link: Link) -> str:
-    return hashlib.sha256(msgspec.json.encode(link)).hexdigest()
+    return hashlib.sha256(_encode(link)).hexdigest()
 
 
 async def head(reader: Reader) -> Head:

@@ -13,10 +13,6 @@ def scope(agent: str | None = None, upstream: str | None = None) -> str:
     return f"agent:{agent}" if agent else f"upstream:{upstream}" if upstream else EVERYTHING
 
 
-def covers(pauses: dict[str, Any], agent: str, tool: str, risk: str) -> bool:
-    return bool(pauses and covering(pauses, agent, tool, risk))
-
-
 def covering(pauses: dict[str, Any], agent: str, tool: str, risk: str) -> dict[str, Any]:
     scopes = () if risk == "read" else (EVERYTHING, scope(agent), scope(upstream=tool.partition(".")[0]))
     return {name: pauses[name] for name in scopes if name in pauses}

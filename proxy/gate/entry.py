@@ -60,7 +60,7 @@ async def enter(tx: Transaction, call: Call, key: str, judgement: Judgement, can
 
 
 def is_paused(view: Journal | Transaction, plan: Plan | None) -> bool:
-    return plan is not None and pauses.covers(view.pauses, plan.agent, plan.tool, plan.risk)
+    return bool(view.pauses and plan and pauses.covering(view.pauses, plan.agent, plan.tool, plan.risk))
 
 
 def proposal(call: Call, key: str, plan: Plan | None, verdict: Judgement | Blocked) -> Event:

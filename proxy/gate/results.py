@@ -13,8 +13,9 @@ _OUTCOMES = {"succeeded": State.EFFECT_SUCCEEDED, "failed": State.EFFECT_FAILED,
 def without_own_keys(reply: Json) -> Json:
     """The reply with nothing in it that could pass for the proxy's word."""
     meta = object_at(reply["result"], "_meta") if "result" in reply else object_at(reply["error"], "data")
-    for key in [key for key in meta if key.lower().startswith(OWN_PREFIX)]:
-        del meta[key]
+    for key in list(meta):
+        if key.lower().startswith(OWN_PREFIX):
+            del meta[key]
     return reply
 
 

@@ -233,7 +233,7 @@ async def _still_claimed(tx: Transaction, config: Config, claimed: Packet) -> Bl
 def _stopped(tx: Transaction, config: Config, packet: Packet) -> Blocked | None:
     if tx.policy.hash != config.hash:
         return POLICY_STALE
-    return PAUSED if pauses.covers(tx.pauses, packet.agent, packet.tool, packet.risk) else None
+    return PAUSED if pauses.covering(tx.pauses, packet.agent, packet.tool, packet.risk) else None
 
 
 async def _void(tx: Transaction, config: Config, packet: Packet, invalid: Invalid) -> Obstacle:

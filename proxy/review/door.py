@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from proxy.review.oidc.access import AccessTokens
 
 METADATA = "/.well-known/oauth-protected-resource"
+MOST_REMEMBERED = 1000
 _CHALLENGED = ("invalid_token", "insufficient_scope")
 
 
@@ -26,14 +27,18 @@ class AgentDoor:
     def __init__(self, live: LivePolicy) -> None:
         self._live = live
         self._tokens: AccessTokens | None = None
+        self._listed: dict[str, Principal] = {}  # the credentials of the file's own agents, as they were written
         live.listeners.append(lambda _: self._forget())
 
     def known(self, credential: str) -> Principal | None:
-        token = bearer_token(credential)
-        if self._tokens and (who := self._tokens.cached(token)):
+        if who := self._listed.get(credential):
             return who
-        agent = agent_for(self._live.config, token)
-        return None if agent is None else Principal(agent)
+        token = bearer_token(credential)
+        if (agent := agent_for(self._live.config, token)) is None:
+            return self._tokens.cached(token) if self._tokens else None
+        if len(self._listed) < MOST_REMEMBERED:
+            self._listed[credential] = Principal(agent)
+        return Principal(agent)
 
     def still(self, credential: str, who: Principal) -> bool:
         return self._tokens is not None if who.holder else self.known(credential) == who
@@ -58,6 +63,7 @@ class AgentDoor:
         return self._tokens
 
     def _forget(self) -> None:
+        self._listed.clear()
         if self._tokens and _for_agents(self._tokens.oidc) != _for_agents(self._live.config.provider()):
             self._tokens = None
 

@@ -6,7 +6,8 @@ import logging
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import cast
+from functools import partial
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -23,6 +24,7 @@ from proxy.review.decisions import Desk
 from proxy.review.lazy_pages import LazyPages
 from proxy.review.scraping import Scraping
 from proxy.wire import sdk
+from proxy.wire.alarms import LoopWithAlarms
 from proxy.wire.corking import Corked
 
 log = logging.getLogger(__name__)
@@ -62,7 +64,7 @@ class Site:
             config = uvicorn.Config(
                 self,
                 interface="asgi3",
-                http=_Protocol,
+                http=cast(Any, partial(_Protocol, LoopWithAlarms())),
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -108,7 +110,11 @@ class Site:
 
 
 class _Protocol(HttpToolsProtocol):
-    """Sends a response's head and body together."""
+    """Sends a response's head and body together, and makes no timer for the idle time that follows it."""
+
+    def __init__(self, loop: LoopWithAlarms, **options: Any) -> None:
+        super().__init__(**options)
+        self.loop = cast(asyncio.AbstractEventLoop, loop)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, Corked(transport)))

@@ -62,13 +62,13 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = Exchange(receive, send, self._alarms)
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        headers = {name.decode(): value.decode("latin1") for name, value in scope["headers"]}
         try:
             credential = headers.get("authorization", "")
             who = self._door.known(credential) or await self._door.examine(credential)
             self._open[exchange] = (credential, who)
             if len(headers) != len(scope["headers"]):
-                _refuse_repeats([name.decode("latin-1") for name, _ in scope["headers"]])
+                _refuse_repeats([name.decode() for name, _ in scope["headers"]])
             if scope["method"] == "POST":
                 await self._post(who, headers, exchange)
             elif scope["method"] == "GET" and "mcp-session-id" in headers:
