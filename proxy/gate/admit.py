@@ -73,7 +73,12 @@ class Gate:
             return Held(packet)
 
         paused = is_paused(journal, plan)
-        verdict = UNCLASSIFIED if plan is None else PAUSED if paused else await self._judge(config, plan, call)
+        if plan is None or paused:
+            verdict: Judgement | Blocked = PAUSED if paused else UNCLASSIFIED
+        elif call.tool.accepted or await self._is_pinned(call):
+            verdict = await judge(self._parts, config, plan, call)
+        else:
+            verdict = _CHANGED
 
         if isinstance(verdict, Judgement) and (verdict.decision.effect == "review" or verdict.plan.has_history):
             entry = await journal.write(lambda tx: enter(tx, call, key, verdict, can_hold))
@@ -92,10 +97,9 @@ class Gate:
             self.calls.add(entry.seq, call.arguments, _context(call, entry.verdict))
         return entry
 
-    async def _judge(self, config: Config, plan: Plan, call: Call) -> Judgement | Blocked:
-        if not call.tool.accepted:
-            await self.pins.check(call.upstream)
-        return await judge(self._parts, config, plan, call) if call.tool.accepted else _CHANGED
+    async def _is_pinned(self, call: Call) -> bool:
+        await self.pins.check(call.upstream)
+        return call.tool.accepted
 
     async def _act(self, call: Call, entry: Recorded, relay: Relay) -> Admission:
         """Relay the call or block it, and record how that ended."""

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, cast
@@ -47,14 +47,18 @@ class Site:
         self._accepted: object = None  # the last Host and Origin that passed, which is nearly always the next too
         desk.live.listeners.append(lambda _: setattr(self, "_accepted", None))
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         asked = [header for header in scope["headers"] if header[0] in _WHO_IS_ASKED]
         app: ASGIApp = self._mcp if self._mcp and scope["path"] in ("/mcp", "/mcp/") else self._review
-        if asked != self._accepted and scope["path"] not in _BY_ANY_NAME:
-            if refusal := await self._foreign(Request(scope)):
-                app = refusal
-            else:
-                self._accepted = asked
+        if asked == self._accepted or scope["path"] in _BY_ANY_NAME:
+            return app(scope, receive, send)
+        return self._unless_foreign(app, asked, scope, receive, send)
+
+    async def _unless_foreign(self, app: ASGIApp, asked: object, scope: Scope, receive: Receive, send: Send) -> None:
+        if refusal := await self._foreign(Request(scope)):
+            app = refusal
+        else:
+            self._accepted = asked
         await app(scope, receive, send)
 
     async def serve(self, stop: asyncio.Event) -> None:

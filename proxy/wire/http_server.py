@@ -5,7 +5,7 @@ import itertools
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -125,29 +125,30 @@ class McpEndpoint:
         finally:
             allowance.give_back(size)
 
-    async def _take(self, message: Json, who: Principal, headers: dict[str, str], exchange: Exchange) -> None:
+    def _take(self, message: Json, who: Principal, headers: dict[str, str], exchange: Exchange) -> Awaitable[None]:
         version = headers.get("mcp-protocol-version")
         modern = has_envelope(message) or not (version is None or version in HANDSHAKE_PROTOCOL_VERSIONS)
         if "method" not in message or "id" not in message:
             if not modern:
                 self._session(who, headers).take(message, self._service)
-            await exchange.finish(202)
-        elif message["method"] == "initialize" and not has_envelope(message):
-            await self._initialize(message, who, headers, exchange)
-        elif not modern:
+            return exchange.finish(202)
+        if message["method"] == "initialize" and not has_envelope(message):
+            return self._initialize(message, who, headers, exchange)
+        if not modern:
             session = self._session(who, headers)
-            await self._in_session(Request(message, who, session, exchange.push, headers), session, exchange)
-        elif fault := envelope_fault(message, headers):
-            await exchange.finish(400, response(message["id"], fault))
-        else:
-            request = Request(message, who, None, exchange.push, headers)
-            if request.method == "subscriptions/listen":
-                with _until_expiry(who, exchange):
-                    answer = await exchange.unless_left(respond(self._service, request))
-            else:
+            return self._in_session(Request(message, who, session, exchange.push, headers), session, exchange)
+        if fault := envelope_fault(message, headers):
+            return exchange.finish(400, response(message["id"], fault))
+        return self._by_itself(Request(message, who, None, exchange.push, headers), exchange)
+
+    async def _by_itself(self, request: Request, exchange: Exchange) -> None:
+        if request.method == "subscriptions/listen":
+            with _until_expiry(request.who, exchange):
                 answer = await exchange.unless_left(respond(self._service, request))
-            code = answer["error"].get("code") if answer and "error" in answer else None
-            await exchange.finish(_MODERN_STATUS.get(code, 200) if isinstance(code, int) else 200, answer)
+        else:
+            answer = await exchange.unless_left(respond(self._service, request))
+        code = answer["error"].get("code") if answer and "error" in answer else None
+        await exchange.finish(_MODERN_STATUS.get(code, 200) if isinstance(code, int) else 200, answer)
 
     async def _initialize(self, message: Json, who: Principal, headers: dict[str, str], exchange: Exchange) -> None:
         session = Session(who.agent, holder=who.holder)
