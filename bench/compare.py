@@ -51,12 +51,13 @@ class Row(NamedTuple):
 
 
 async def interleave(options, contenders):
-    """The order turns each round, so that a noisy moment or a neighbour's clean-up falls on all alike."""
+    """The order turns each round, so that a noisy moment falls on all alike."""
     names = list(contenders)
     samples = {name: [] for name in names}
     for number in range(options.rounds):
         turn = number % len(names)
         for name in names[turn:] + names[:turn]:
+            await usage.quiet()
             samples[name].append(await contenders[name]())
     medians = {name: median(each) for name, each in samples.items()}
     for name, sample in medians.items():
@@ -158,7 +159,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m bench.compare", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW", help=", ".join(names))
     parser.add_argument("--seconds", type=float, default=1.5, help="of each round; warm-ups scale with it")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     where = machine()
     try:

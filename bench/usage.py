@@ -1,10 +1,25 @@
 """What a process and its descendants use. The echo server is left out, though a proxy may have started it."""
 
+import asyncio
 import contextlib
 import os
 from pathlib import Path
 
 GONE = (FileNotFoundError, ProcessLookupError)
+
+
+async def quiet():
+    """Wait, for up to two seconds, until whatever ran last has finished its clean-up."""
+
+    def busy_ticks():
+        user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+        return int(user) + int(nice) + int(system)
+
+    for _ in range(20):
+        before = busy_ticks()
+        await asyncio.sleep(0.1)
+        if busy_ticks() - before <= 1:
+            return
 
 
 def cpu_seconds(pid):
