@@ -24,10 +24,20 @@ class ConfigError(Exception):
     """The file cannot be used. The text has one line per problem."""
 
 
+def stamp_of(path: Path) -> object:
+    """Differs once the file has been written or replaced."""
+    try:
+        stat = path.stat()
+    except OSError as error:
+        return error.errno
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 class Document:
     def __init__(self, path: Path) -> None:
         """Raises ConfigError."""
         self._name = str(path)
+        self.stamp = stamp_of(path)  # before the reading, so that no later change can be missed
         self._lines: dict[KeyPath, int] = {}
         self._yaml = YAML(typ="safe", pure=True)
         try:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from proxy.config import Config, ConfigError, load
+from proxy.config.document import stamp_of
 from store import grants, packets, policies, queries
 from store.database import StoreError
 from store.journal import ActivePolicy, Journal, Transaction
@@ -27,7 +28,7 @@ class LivePolicy:
         self._journal = journal
         self._vet = vet
         self._source = f"{socket.gethostname()}:{config.path.resolve()}"
-        self._read_at: object = None
+        self._read_at = config.document.stamp
         self._rejected_at: object = None
         self._lock = asyncio.Lock()
 
@@ -103,11 +104,7 @@ class LivePolicy:
             self._vet(config)
 
     def _stamp(self) -> object:
-        try:
-            stat = self.config.path.stat()
-        except OSError as error:
-            return error.errno
-        return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        return stamp_of(self.config.path)
 
 
 async def _void_outdated(tx: Transaction, config: Config) -> None:

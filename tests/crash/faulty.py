@@ -11,5 +11,5 @@ def new_controls():
     return CONTEXT.RawValue(Controls)
 
 
-def serve(rig, controls, *, port=None, lease_ms=LEASE_MS, poll_seconds=0.05):
-    return rig.serve(port=port or rig.port, prepare=partial(prepare, controls, lease_ms, poll_seconds))
+def serve(rig, controls, *, port=None, lease_ms=LEASE_MS):
+    return rig.serve(port=port or rig.port, prepare=partial(prepare, controls, lease_ms))

@@ -34,11 +34,11 @@ class Controls(ctypes.Structure):
                 raise StoreError("a fault that the test asked for")
 
 
-def prepare(controls, lease_ms, poll_seconds):
+def prepare(controls, lease_ms):
     for database in (Sqlite, Postgres):
         _wrap_store(database, controls)
     _wrap_transport(controls)
-    live.POLL_SECONDS, sweep.RETRY_SECONDS = poll_seconds, 0.05
+    live.POLL_SECONDS = sweep.RETRY_SECONDS = 0.05
     send.RENEW_SECONDS *= lease_ms / packets.LEASE_MS
     packets.LEASE_MS = lease_ms
 

@@ -23,8 +23,7 @@ class Survivor:
 
     def __init__(self, rig):
         self.controls = new_controls()
-        # Its first look at the file would be a commit at no fixed point, which would shift the others.
-        self._proxy = serve(rig, self.controls, poll_seconds=3600)
+        self._proxy = serve(rig, self.controls)
         self._struck = False
 
     def arm(self, fault, point):
