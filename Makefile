@@ -22,10 +22,10 @@ demo: $(READY)
 
 test: $(READY) $(SDK1) $(SCHEMATHESIS) $(NODE)
 	$(BIN)/python -m compileall -q policy_rules store proxy upstream_fake
-	$(BIN)/pytest -n 4 --dist loadfile -q
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -q
 
 test-postgres: $(READY) $(SCHEMATHESIS)
-	TEST_STORE=postgres UNFORKED=1 $(BIN)/pytest -n 4 --dist loadfile -q $(addprefix tests/,gate relay review store acceptance)
+	TEST_STORE=postgres UNFORKED=1 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -q $(addprefix tests/,gate relay review store acceptance)
 
 crash: $(READY) $(SCHEMATHESIS)
 	EXHAUSTIVE=1 $(BIN)/pytest -n 3 -q tests/crash tests/wire/test_fuzz.py tests/review/test_api_fuzz.py

@@ -41,7 +41,11 @@ class _NotNow(StoreError):
 class _Connection:
     def __init__(self, path: Path, busy_seconds: float = 0) -> None:
         self.sqlite = sqlite3.connect(
-            path, busy_seconds, isolation_level=None, check_same_thread=False, cached_statements=_KEPT_STATEMENTS
+            path,
+            timeout=busy_seconds,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=_KEPT_STATEMENTS,
         )
         self._thread = ThreadPoolExecutor(1)
         self._abandoned = False  # the thread may still be at work for a caller that was cancelled
