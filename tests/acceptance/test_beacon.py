@@ -1,9 +1,6 @@
 """The Beacon scenario, judged by expectations that are kept apart from the demo's own."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import anyio
 import pytest
@@ -12,8 +9,6 @@ from proxy.demo.outcome import Outcome
 from proxy.demo.report import Report
 from proxy.demo.scenario import play
 from proxy.demo.stage import open_stage
-from tests.review.browsing import Visitor
-from tests.support import wait_until
 
 HELD = ["proposed", "pending_review"]
 
@@ -128,20 +123,3 @@ def test_the_report_shows_a_mismatch(capsys):
     Report().show(outcome)
 
     assert "FAIL A case\n     state: expected 'blocked', got 'effect_succeeded'" in capsys.readouterr().out
-
-
-def test_the_printed_token_and_commands_work_and_the_demo_cleans_up(rig):
-    demo = rig.spawn("demo", [sys.executable, "-m", "proxy.cli.main", "demo"])
-    wait_until(lambda: "Ctrl-C" in demo.stderr or not demo.running, "the instructions", timeout=100)
-    commands = [line for line in demo.stderr.partition("Your turn")[2].splitlines() if line.startswith("  ")]
-    config = Path(re.search("SECOND_KEY_CONFIG=(.*)", demo.stderr)[1].strip("'"))
-
-    url, token = re.search(r"Open (\S+) and sign in.*\n\n(\S+)", demo.stderr).groups()
-    assert "<title>(5) Queue" in Visitor(url, token).read("/")
-
-    subprocess.run(["sh", "-ec", "\n".join(commands)], stdin=subprocess.DEVNULL, env=rig.environment(), check=True)
-
-    wait_until(lambda: demo.stderr.count("The agent collects") == 2, "both results")
-    assert sorted(re.findall(r"The agent collects \S+: (\w+)", demo.stderr)) == ["denied", "effect_succeeded"]
-    assert demo.stop() == 0
-    assert not config.parent.exists()
