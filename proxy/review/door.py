@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from proxy.review.oidc.access import AccessTokens
 
 METADATA = "/.well-known/oauth-protected-resource"
-MOST_REMEMBERED = 1000
 _CHALLENGED = ("invalid_token", "insufficient_scope")
 
 
@@ -27,7 +26,7 @@ class AgentDoor:
     def __init__(self, live: LivePolicy) -> None:
         self._live = live
         self._tokens: AccessTokens | None = None
-        self._listed: dict[str, Principal] = {}  # the credentials of the file's own agents, as they were written
+        self._listed: dict[str, Principal] = {}  # by credential, for the file's own agents
         live.listeners.append(lambda _: self._forget())
 
     def known(self, credential: str) -> Principal | None:
@@ -36,9 +35,10 @@ class AgentDoor:
         token = bearer_token(credential)
         if (agent := agent_for(self._live.config, token)) is None:
             return self._tokens.cached(token) if self._tokens else None
-        if len(self._listed) < MOST_REMEMBERED:
-            self._listed[credential] = Principal(agent)
-        return Principal(agent)
+        who = Principal(agent)
+        if credential == f"Bearer {token}":  # one entry an agent, however it pads the header
+            self._listed[credential] = who
+        return who
 
     def still(self, credential: str, who: Principal) -> bool:
         return self._tokens is not None if who.holder else self.known(credential) == who
