@@ -8,7 +8,6 @@ from policy_rules import PolicyError
 from policy_rules.globs import is_glob
 from policy_rules.spec import Risk
 from proxy.config import settings
-from proxy.config.hiding import without_secrets
 from proxy.config.preset import Preset, preset, preset_names
 from proxy.config.upstream import resolve_upstream
 from proxy.setup.folders import set_paths_base
@@ -112,7 +111,7 @@ async def _list(name: str, server: Server, logins: str) -> tuple[list[Json] | No
     upstream = Upstream(name, spec, audience)
     try:
         if why := await upstream.refresh(TOOLS):
-            return _unlisted(server, without_secrets(why, spec))
+            return _unlisted(server, why)
         return upstream.listings[TOOLS].items or [], upstream.greeting.capabilities if upstream.greeting else {}
     finally:
         await upstream.link.close()
